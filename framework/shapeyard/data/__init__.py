@@ -1,0 +1,1 @@
+"""Data sets: their types, and reading, checking and converting them."""

@@ -1,0 +1,17 @@
+"""The hook through which every provider, built-in or not, hands in its components."""
+
+from pathlib import Path
+from typing import Any
+
+import pluggy
+
+INTERFACE_VERSION = 1
+
+hookspec = pluggy.HookspecMarker("shapeyard")
+hookimpl = pluggy.HookimplMarker("shapeyard")
+
+
+@hookspec
+def shapeyard_manifest() -> Path | dict[str, Any]:
+    """Return the provider's manifest: the path of a YAML file, or the same content as a dict."""
+    raise NotImplementedError

@@ -1,0 +1,1 @@
+"""Learners: fit rows to labels, and score rows from plain arrays."""
