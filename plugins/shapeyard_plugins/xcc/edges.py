@@ -1,0 +1,184 @@
+"""Canny edges, linked into chains of sub-pixel points."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from shapeyard.jit import kernel
+
+# OpenCV's Canny takes int16 gradients; this many steps make one grey level a pixel.
+_GRADIENT_STEPS = 64.0
+_SHORTEST_LOOP = 8
+_NEIGHBOUR_X = (1, 0, -1, 0, 1, -1, -1, 1)
+_NEIGHBOUR_Y = (0, 1, 0, -1, 1, 1, -1, -1)
+
+
+class Gradient(NamedTuple):
+    """An image's smoothed gradient, as two (H, W) int16 arrays."""
+
+    dx: np.ndarray
+    dy: np.ndarray
+    unit: float
+    """The peak magnitude at a step of one grey level."""
+
+    def contrasts(self) -> np.ndarray:
+        """Magnitudes at a few thousand pixels, as heights of steps in grey levels."""
+        stride = int(math.sqrt(self.dx.size) / 64) | 1
+        dx = self.dx[::stride, ::stride].astype(np.float32)
+        dy = self.dy[::stride, ::stride].astype(np.float32)
+        return np.sqrt(dx * dx + dy * dy).ravel() / self.unit
+
+
+class Chains(NamedTuple):
+    """Ordered edge points. A chain keeps its brighter side on one hand throughout."""
+
+    points: np.ndarray
+    """(N, 4) float32: x, y and the unit gradient. Pixel centres are whole numbers."""
+    contrast: np.ndarray
+    """(N,) float32, in grey levels."""
+    starts: np.ndarray
+    """(C + 1,) int32: chain c is ``points[starts[c]:starts[c + 1]]``."""
+    closed: np.ndarray
+    """(C,) bool. A closed chain starts at its sharpest corner and repeats that point last."""
+    point_at: np.ndarray
+    """(H, W) int32: each pixel's point, or -1."""
+
+
+def smooth_gradient(image: np.ndarray, sigma: float) -> Gradient:
+    """The gradient of an (H, W) or (H, W, C) image of 0 to 255, from each pixel's best channel."""
+    planes = np.ascontiguousarray(np.atleast_3d(image).transpose(2, 0, 1), np.float32)
+    side = 2 * math.ceil(2.5 * sigma) + 1
+    blurred = np.empty_like(planes)
+    for plane, out in zip(planes, blurred, strict=True):
+        cv2.GaussianBlur(plane, (side, side), sigma, dst=out, borderType=cv2.BORDER_REPLICATE)
+    dx, dy = _strongest_gradient(blurred)
+    return Gradient(dx, dy, _GRADIENT_STEPS * math.erf(1 / (sigma * math.sqrt(2))) / 2)
+
+
+def find_chains(gradient: Gradient, low: float, high: float, min_points: int) -> Chains:
+    """Chain the Canny edges whose contrast, in grey levels, passes the two thresholds."""
+    dx, dy, unit = gradient
+    edges = cv2.Canny(dx, dy, low * unit, high * unit, L2gradient=True)
+    pixels, starts, closed = _trace(edges, cv2.countNonZero(edges), dx, dy, min_points)
+    points, contrast, point_at = _locate(pixels, dx, dy, unit)
+    return Chains(points, contrast, starts, closed, point_at)
+
+
+@kernel
+def _strongest_gradient(planes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    depth, height, width = planes.shape
+    dx = np.zeros((height, width), np.int16)
+    dy = np.zeros((height, width), np.int16)
+    gain = np.float32(_GRADIENT_STEPS / 2)
+    for y in range(1, height - 1):
+        out_x, out_y = dx[y], dy[y]
+        for plane in range(depth):
+            above, row, below = planes[plane, y - 1], planes[plane, y], planes[plane, y + 1]
+            for x in range(width - 2):
+                new_x = np.rint((row[x + 2] - row[x]) * gain)
+                new_y = np.rint((below[x + 1] - above[x + 1]) * gain)
+                old_x, old_y = np.float32(out_x[x + 1]), np.float32(out_y[x + 1])
+                stronger = new_x * new_x + new_y * new_y > old_x * old_x + old_y * old_y
+                out_x[x + 1] = np.int16(new_x if stronger else old_x)
+                out_y[x + 1] = np.int16(new_y if stronger else old_y)
+    return dx, dy
+
+
+@kernel
+def _trace(
+    edges: np.ndarray, total: int, dx: np.ndarray, dy: np.ndarray, min_points: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Consume ``edges``, whose border is empty. Gives chained flat indices, starts, closed."""
+    width = edges.shape[1]
+    free, gx, gy = edges.ravel(), dx.ravel(), dy.ravel()
+    pixels = np.empty(total + total // _SHORTEST_LOOP, np.int32)
+    starts = np.zeros(total + 1, np.int32)
+    closed = np.zeros(total, np.bool_)
+    # A chain grows both ways from the middle of this buffer.
+    walk = np.empty(2 * total + 1, np.int32)
+    used = chains = 0
+    for seed in range(free.size):
+        if free[seed] == 0:
+            continue
+        free[seed] = 0
+        walk[total] = seed
+        first = last = total
+        for way in (1, -1):
+            here, slot = seed, total
+            while True:
+                here_x, here_y = int(gx[here]), int(gy[here])
+                best, best_score = -1, 0
+                for k in range(8):
+                    there = here + _NEIGHBOUR_Y[k] * width + _NEIGHBOUR_X[k]
+                    ahead = way * (here_x * _NEIGHBOUR_Y[k] - here_y * _NEIGHBOUR_X[k])
+                    # Side neighbours come first, or a staircase would leave pixels behind.
+                    score = ahead * (8 if k < 4 else 1)
+                    usable = (free[there] != 0) & (here_x * gx[there] + here_y * gy[there] > 0)
+                    better = usable & (score > best_score)
+                    best = there if better else best
+                    best_score = score if better else best_score
+                if best < 0:
+                    break
+                here = best
+                free[here] = 0
+                slot += way
+                walk[slot] = here
+            first, last = min(first, slot), max(last, slot)
+        count = last - first + 1
+        if count < min_points:
+            continue
+        head, tail = walk[first], walk[last]
+        apart = max(abs(head // width - tail // width), abs(head % width - tail % width))
+        loop = count >= _SHORTEST_LOOP and apart <= 2
+        corner = 0
+        if loop:
+            straightest = 2.0
+            for i in range(count):
+                a, b = walk[first + (i + count - 1) % count], walk[first + (i + 1) % count]
+                ax, ay, bx, by = float(gx[a]), float(gy[a]), float(gx[b]), float(gy[b])
+                cosine = (ax * bx + ay * by) / math.sqrt((ax * ax + ay * ay) * (bx * bx + by * by))
+                if cosine < straightest:
+                    corner, straightest = i, cosine
+        for i in range(corner, corner + count + loop):
+            pixels[used] = walk[first + (i if i < count else i - count)]
+            used += 1
+        closed[chains] = loop
+        chains += 1
+        starts[chains] = used
+    return pixels[:used], starts[: chains + 1], closed[:chains]
+
+
+@kernel
+def _locate(
+    pixels: np.ndarray, dx: np.ndarray, dy: np.ndarray, unit: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Move each edge pixel to the top of a parabola through three magnitudes across the edge."""
+    height, width = dx.shape
+    gx, gy = dx.ravel(), dy.ravel()
+    points = np.empty((pixels.size, 4), np.float32)
+    contrast = np.empty(pixels.size, np.float32)
+    point_at = np.full((height, width), -1, np.int32)
+    tan_eighth = math.tan(math.pi / 8)
+    for i in range(pixels.size):
+        pixel = pixels[i]
+        y, x = divmod(pixel, width)
+        across_x, across_y = float(gx[pixel]), float(gy[pixel])
+        step_x = int(abs(across_x) > tan_eighth * abs(across_y)) * (1 if across_x > 0 else -1)
+        step_y = int(abs(across_y) > tan_eighth * abs(across_x)) * (1 if across_y > 0 else -1)
+        step = step_y * width + step_x
+        peak = math.sqrt(across_x**2 + across_y**2)
+        before = math.sqrt(float(gx[pixel - step]) ** 2 + float(gy[pixel - step]) ** 2)
+        after = math.sqrt(float(gx[pixel + step]) ** 2 + float(gy[pixel + step]) ** 2)
+        shift = 0.5 * (after - before) / max(2 * peak - before - after, 1e-6)
+        shift = min(max(shift, -0.5), 0.5)
+        points[i, 0] = x + shift * step_x
+        points[i, 1] = y + shift * step_y
+        points[i, 2] = across_x / peak
+        points[i, 3] = across_y / peak
+        contrast[i] = peak / unit
+        point_at[y, x] = i
+    return points, contrast, point_at

@@ -1,0 +1,93 @@
+"""The line segments and ellipses of an image."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from shapeyard.errors import ShapeyardError
+from shapeyard_plugins.xcc.edges import find_chains, smooth_gradient
+from shapeyard_plugins.xcc.ellipses import EllipseLimits, find_ellipses
+from shapeyard_plugins.xcc.joining import join_ellipses, join_lines
+from shapeyard_plugins.xcc.lines import find_segments
+
+_MIN_CHAIN = 5
+_MIN_PIECE = 3.0
+_MAX_ASPECT = 8.0
+_MIN_ARC = 30.0
+# The lower quartile of the gradient measures noise; this multiple of it is 4.5 deviations.
+_NOISE_MARGIN = 6.0
+
+
+@dataclass(frozen=True)
+class Primitives:
+    """Coordinates are in pixels, with (0, 0) at the centre of the top left pixel and y down."""
+
+    lines: np.ndarray
+    """(N, 4): x0, y0, x1, y1."""
+    ellipses: np.ndarray
+    """(M, 5): x, y, semi-axes a >= b, and the angle from the x axis to a, in [0, pi) radians."""
+
+
+def find_primitives(
+    image: np.ndarray,
+    *,
+    sigma: float = 1.0,
+    contrast: float = 20.0,
+    line_tolerance: float = 1.2,
+    min_length: float = 8.0,
+    gap: float = 6.0,
+    stroke_width: float = 4.5,
+    ellipse_tolerance: float = 0.4,
+    min_support: float = 0.4,
+    min_radius: float = 2.0,
+) -> Primitives:
+    """Find the line segments and the whole or partial ellipses of an image, each once.
+
+    An edge that belongs to an ellipse gives no lines. Lengths are in pixels.
+
+    Args:
+        image: (H, W) gray or (H, W, 3) RGB. Any type but uint8 is stretched to span 0 to 255.
+        sigma: Gaussian smoothing before the gradient.
+        contrast: the faintest step, in grey levels, that starts an edge; raised in a noisy image.
+        line_tolerance: how far an edge may stray from its line.
+        min_length: the shortest line reported.
+        gap: the longest break that a line is continued across.
+        stroke_width: two opposite edges this close are one drawn stroke. 0 keeps both.
+        ellipse_tolerance: root-mean-square distance of an edge from an ellipse of radius 20.
+        min_support: the share of an ellipse's outline that must be seen.
+        min_radius: the smallest semi-axis reported.
+    """
+    if not min(sigma, contrast, line_tolerance, ellipse_tolerance, min_radius) > 0:
+        raise ShapeyardError("sigma, contrast, min_radius and the tolerances must be above 0")
+    if not (0 < min_support <= 1 and 0 <= gap < np.inf and 0 <= stroke_width < np.inf):
+        raise ShapeyardError("min_support must be in (0, 1]; gap and stroke_width finite and >= 0")
+    gradient = smooth_gradient(_grey_levels(image), sigma)
+    contrasts = gradient.contrasts()
+    noise = np.partition(contrasts, contrasts.size // 4)[contrasts.size // 4]
+    high = max(contrast, _NOISE_MARGIN * float(noise))
+    chains = find_chains(gradient, high / 2, high, _MIN_CHAIN)
+    segments = find_segments(chains, line_tolerance)
+    limits = EllipseLimits(
+        float(ellipse_tolerance), float(min_support), _MIN_ARC, float(min_radius), _MAX_ASPECT
+    )
+    ellipses = find_ellipses(chains, segments, limits)
+    free = (ellipses.of_segment < 0) & (segments.length >= _MIN_PIECE)
+    lines = join_lines(chains, segments, free, line_tolerance, gap, stroke_width)
+    long_enough = np.hypot(*(lines[:, 2:] - lines[:, :2]).T) >= min_length
+    return Primitives(lines[long_enough], join_ellipses(ellipses, stroke_width))
+
+
+def _grey_levels(image: np.ndarray) -> np.ndarray:
+    image = np.asarray(image)
+    if image.ndim < 2 or image.shape[2:] not in ((), (1,), (3,)) or image.size == 0:
+        raise ShapeyardError(f"image: expected shape (H, W) or (H, W, 3), got {image.shape}")
+    if image.dtype.kind not in "buif":
+        raise ShapeyardError(f"image: expected real numbers, got {image.dtype}")
+    if image.dtype != np.uint8:
+        if not np.isfinite(image).all():
+            raise ShapeyardError("image: some pixels are NaN or infinite")
+        image = image - np.float64(image.min())
+        image *= 255 / (image.max() or 1)
+    return image
