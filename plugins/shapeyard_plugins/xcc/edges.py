@@ -27,9 +27,9 @@ class Gradient(NamedTuple):
 
     def contrasts(self) -> np.ndarray:
         """Magnitudes at a few thousand pixels, as heights of steps in grey levels."""
-        stride = int(math.sqrt(self.dx.size) / 64) | 1
-        dx = self.dx[::stride, ::stride].astype(np.float32)
-        dy = self.dy[::stride, ::stride].astype(np.float32)
+        stride = min(int(math.sqrt(self.dx.size) / 48), min(self.dx.shape) // 2) | 1
+        dx = self.dx[stride // 2 :: stride, stride // 2 :: stride].astype(np.float32)
+        dy = self.dy[stride // 2 :: stride, stride // 2 :: stride].astype(np.float32)
         return np.sqrt(dx * dx + dy * dy).ravel() / self.unit
 
 
@@ -49,12 +49,17 @@ class Chains(NamedTuple):
 
 
 def smooth_gradient(image: np.ndarray, sigma: float) -> Gradient:
-    """The gradient of an (H, W) or (H, W, C) image of 0 to 255, from each pixel's best channel."""
-    planes = np.ascontiguousarray(np.atleast_3d(image).transpose(2, 0, 1), np.float32)
-    side = 2 * math.ceil(2.5 * sigma) + 1
-    blurred = np.empty_like(planes)
+    """The gradient of an (H, W) or (H, W, C) image, from the strongest channel at each pixel.
+
+    The image is uint8. The border's gradient is zero.
+    """
+    taps = cv2.getGaussianKernel(2 * math.ceil(2.5 * sigma) + 1, sigma, cv2.CV_32F)
+    planes = cv2.split(image) if image.ndim == 3 else [image]
+    blurred = np.empty((len(planes), *image.shape[:2]), np.int16)
+    # With this gain, the difference of a pixel's two neighbours is its gradient.
+    amplified = taps * np.float32(_GRADIENT_STEPS / 2)
     for plane, out in zip(planes, blurred, strict=True):
-        cv2.GaussianBlur(plane, (side, side), sigma, dst=out, borderType=cv2.BORDER_REPLICATE)
+        cv2.sepFilter2D(plane, cv2.CV_16S, taps, amplified, out, borderType=cv2.BORDER_REPLICATE)
     dx, dy = _strongest_gradient(blurred)
     return Gradient(dx, dy, _GRADIENT_STEPS * math.erf(1 / (sigma * math.sqrt(2))) / 2)
 
@@ -73,14 +78,13 @@ def _strongest_gradient(planes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     depth, height, width = planes.shape
     dx = np.zeros((height, width), np.int16)
     dy = np.zeros((height, width), np.int16)
-    gain = np.float32(_GRADIENT_STEPS / 2)
     for y in range(1, height - 1):
         out_x, out_y = dx[y], dy[y]
         for plane in range(depth):
             above, row, below = planes[plane, y - 1], planes[plane, y], planes[plane, y + 1]
             for x in range(width - 2):
-                new_x = np.rint((row[x + 2] - row[x]) * gain)
-                new_y = np.rint((below[x + 1] - above[x + 1]) * gain)
+                new_x = np.float32(row[x + 2]) - np.float32(row[x])
+                new_y = np.float32(below[x + 1]) - np.float32(above[x + 1])
                 old_x, old_y = np.float32(out_x[x + 1]), np.float32(out_y[x + 1])
                 stronger = new_x * new_x + new_y * new_y > old_x * old_x + old_y * old_y
                 out_x[x + 1] = np.int16(new_x if stronger else old_x)

@@ -21,9 +21,13 @@ from shapeyard_plugins.xcc.lines import Segments
 Conic = tuple[float, float, float, float, float]
 
 _SAMPLES_AN_ARC = 16
+_SAMPLES_AN_ELLIPSE = 96
+_REFITS = 4
 _MOST_PARTNERS = 12
+_REACH = 3.0  # partners are sought within this many lengths of an arc
+_LISTED = -2
 _CELL = 32
-_CORNER_TRIM = 1
+_CORNER_TRIM = 2
 _NEARLY_WHOLE = 0.8
 _ALIGNED = math.cos(math.radians(25))
 
@@ -56,16 +60,14 @@ def find_ellipses(chains: Chains, segments: Segments, limits: EllipseLimits) -> 
     arcs, frames = _split_into_arcs(points, bounds, segments.starts, chains.closed, limits)
     longest_first = np.argsort(arcs[:, 0] - arcs[:, 1], kind="stable")
     arcs, frames = arcs[longest_first], frames[longest_first]
-    found, of_segment = _merge_arcs(
-        points, chains.point_at, bounds, segments.of_point, segments.length, arcs, frames, limits
-    )
+    found, of_segment = _merge_arcs(chains, segments, arcs, frames, limits)
     return Ellipses(found[:, :5].copy(), found[:, 5], of_segment)
 
 
-@kernel
+@kernel(forceinline=True)
 def _sample(first: int, last: int, most: int, chosen: np.ndarray, count: int) -> int:
     """Append up to ``most`` evenly spread points of a range to ``chosen[:count]``."""
-    trim = _CORNER_TRIM if last - first > 4 * _CORNER_TRIM else 0
+    trim = min((last - first) // 5, _CORNER_TRIM)
     span = last - first + 1 - 2 * trim
     taken = min(span, most, chosen.size - count)
     step = span / max(taken, 1)
@@ -118,7 +120,7 @@ def _fit(points: np.ndarray, chosen: np.ndarray, count: int, max_aspect: float) 
     return x0 + x, y0 + y, u, v, max(k, 0.0)
 
 
-@kernel
+@kernel(forceinline=True)
 def _offset(points: np.ndarray, i: int, conic: Conic) -> tuple[float, float]:
     """A point's squared Sampson distance, and its gradient's signed squared outward cosine."""
     x, y, u, v, k = conic
@@ -129,7 +131,7 @@ def _offset(points: np.ndarray, i: int, conic: Conic) -> tuple[float, float]:
     return (p * out_x + q * out_y - k) ** 2 * inverse / 4, facing * abs(facing) * inverse
 
 
-@kernel
+@kernel(forceinline=True)
 def _error(points: np.ndarray, chosen: np.ndarray, count: int, conic: Conic) -> float:
     """The mean squared distance of ``chosen[:count]``."""
     total = 0.0
@@ -138,13 +140,13 @@ def _error(points: np.ndarray, chosen: np.ndarray, count: int, conic: Conic) -> 
     return total / count if conic[4] > 0 else math.inf
 
 
-@kernel
+@kernel(forceinline=True)
 def _allowed_error(conic: Conic, tolerance: float) -> float:
     """Small outlines must fit closely, or any blob would do; lenses bend the large ones."""
     return tolerance**2 * min(max(math.sqrt(conic[4]) / 20, 0.25), 2.0)
 
 
-@kernel
+@kernel(forceinline=True)
 def _follows(points: np.ndarray, first: int, last: int, conic: Conic, allowed: float) -> bool:
     """Whether three points spread over a range lie on the conic, and run along it."""
     for sixth in (3, 1, 5):
@@ -162,9 +164,9 @@ def _split_into_arcs(
     closed: np.ndarray,
     limits: EllipseLimits,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Arcs as first and last point, and frames: their middle, and the inward normal there."""
+    """Arcs as first and last point, and frames: their middle, inward normal and polarity."""
     arcs = np.empty((len(bounds), 2), np.int64)
-    frames = np.empty((len(bounds), 4), np.float64)
+    frames = np.empty((len(bounds), 5), np.float64)
     pending = np.empty((len(bounds) + 1, 2), np.int64)
     chosen = np.empty(2 * _SAMPLES_AN_ARC, np.int32)
     turns_left = np.zeros(len(bounds), np.bool_)
@@ -198,7 +200,7 @@ def _split_into_arcs(
             if _error(points, chosen, taken, conic) <= _allowed_error(conic, limits.tolerance):
                 middle = (first + last) // 2
                 inward = -1.0 if _offset(points, middle, conic)[1] > 0 else 1.0
-                arcs[count, 0], arcs[count, 1] = first, last
+                arcs[count, 0], arcs[count, 1], frames[count, 4] = first, last, inward
                 for axis in range(2):
                     frames[count, axis] = points[middle, axis]
                     frames[count, 2 + axis] = inward * points[middle, 2 + axis]
@@ -224,88 +226,44 @@ def _axes(conic: Conic) -> tuple[float, float, float]:
 
 @kernel
 def _merge_arcs(
-    points: np.ndarray,
-    point_at: np.ndarray,
-    bounds: np.ndarray,
-    of_point: np.ndarray,
-    length: np.ndarray,
-    arcs: np.ndarray,
-    frames: np.ndarray,
-    limits: EllipseLimits,
+    chains: Chains, segments: Segments, arcs: np.ndarray, frames: np.ndarray, limits: EllipseLimits
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Rows of x, y, a, b, angle, polarity; and each segment's ellipse."""
-    height, width = point_at.shape
+    """Rows of x, y, a, b, angle, polarity; and each segment's ellipse. Arcs are longest first."""
+    points, total = chains.points, len(segments.bounds)
+    height, width = chains.point_at.shape
+    # A grid of linked lists holds the arcs that have not been seeds yet.
     cell_first = np.full((height // _CELL + 1, width // _CELL + 1), -1, np.int32)
     cell_next = np.empty(len(arcs), np.int32)
-    found = np.empty((len(arcs), 6), np.float64)
-    owner = np.full(len(bounds), -1, np.int32)
-    seen = np.full(len(bounds), -1, np.int32)
-    members = np.empty(len(bounds), np.int32)
-    partners = np.empty(_MOST_PARTNERS + 1, np.int32)
-    apart = np.empty(_MOST_PARTNERS + 1, np.float64)
-    chosen = np.empty(1024, np.int32)
+    middles = np.empty(len(arcs), np.int32)
     for arc in range(len(arcs) - 1, -1, -1):
         row, column = int(frames[arc, 1]) // _CELL, int(frames[arc, 0]) // _CELL
         cell_next[arc], cell_first[row, column] = cell_first[row, column], arc
-    most, empty = np.int64(_SAMPLES_AN_ARC), np.int64(0)
-    count = visit = 0
+        middles[arc] = segments.of_point[(arcs[arc, 0] + arcs[arc, 1]) // 2]
+    found = np.empty((len(arcs), 6), np.float64)
+    owner = np.full(total, -1, np.int32)
+    members = np.empty(total, np.int32)
+    partners = np.empty((_MOST_PARTNERS + 1, 2), np.float64)
+    chosen = np.empty(1024, np.int32)
+    count = 0
     for seed in range(len(arcs)):
-        first, last = arcs[seed, 0], arcs[seed, 1]
-        if owner[of_point[(first + last) // 2]] >= 0:
+        cell_first[int(frames[seed, 1]) // _CELL, int(frames[seed, 0]) // _CELL] = cell_next[seed]
+        if owner[middles[seed]] >= 0:
             continue
-        # Partners are the nearest shorter free arcs that face the seed, as the seed faces them.
-        x, y, reach = frames[seed, 0], frames[seed, 1], 3.0 * (last - first)
+        span = arcs[seed, 1] - arcs[seed, 0]
         near = 0
-        for row in range(int(max(y - reach, 0)) // _CELL, int(min(y + reach, height)) // _CELL + 1):
-            for column in range(
-                int(max(x - reach, 0)) // _CELL, int(min(x + reach, width)) // _CELL + 1
-            ):
-                following = cell_first[row, column]
-                while following >= 0:
-                    arc, following = following, cell_next[following]
-                    to_x, to_y = frames[arc, 0] - x, frames[arc, 1] - y
-                    distance = to_x * to_x + to_y * to_y
-                    ahead = to_x * frames[seed, 2] + to_y * frames[seed, 3]
-                    back = -to_x * frames[arc, 2] - to_y * frames[arc, 3]
-                    if (
-                        not (
-                            (arc > seed)
-                            & (distance < reach * reach)
-                            & (3 * min(ahead, back) > max(ahead, back))
-                        )
-                        or owner[of_point[(arcs[arc, 0] + arcs[arc, 1]) // 2]] >= 0
-                    ):
-                        continue
-                    # Arcs of one ellipse see each other at like angles, however far apart.
-                    distance *= (max(ahead, back) / min(ahead, back)) ** 2
-                    slot = near
-                    while slot and apart[slot - 1] > distance:
-                        partners[slot], apart[slot] = partners[slot - 1], apart[slot - 1]
-                        slot -= 1
-                    partners[slot], apart[slot] = arc, distance
-                    near = min(near + 1, _MOST_PARTNERS)
-        own = _sample(first, last, most, chosen, empty)
-        alone = best = _fit(points, chosen, own, limits.max_aspect)
-        best_length = 0
-        for k in range(near):
-            taken = _sample(arcs[partners[k], 0], arcs[partners[k], 1], most // 2, chosen, own)
-            conic = _fit(points, chosen, taken, limits.max_aspect)
-            allowed = _allowed_error(conic, limits.tolerance)
-            if _error(points, chosen, taken, conic) <= allowed:
-                total = 0
-                for j in range(near):
-                    start, stop = arcs[partners[j], 0], arcs[partners[j], 1]
-                    if _follows(points, start, stop, conic, 9 * allowed):
-                        total += stop - start
-                if total > best_length:
-                    best, best_length = conic, total
-        for attempt in range(2 if best_length else 1):
-            conic = alone if attempt else best
-            visit += 4
+        if 2 * span >= limits.min_arc:
+            reach = _REACH * span
+            near = _find_partners(
+                frames, seed, reach, cell_first, cell_next, middles, owner, partners
+            )
+        merged, alone, gain = _best_merger(
+            points, arcs, frames, seed, partners, near, chosen, limits
+        )
+        for attempt in range(0 if gain else 1, 2):
+            conic, promise = (alone, 1.5 * span) if attempt else (merged, 2.0 * (span + gain))
             conic, size, polarity = _confirm(
-                points, point_at, bounds, of_point, length, owner, seen, visit, members, chosen,
-                conic, 2.0 * (last - first + (0 if attempt else best_length)), limits,
-            )  # fmt: skip
+                chains, segments, owner, members, chosen, conic, promise, limits
+            )
             if size:
                 for k in range(size):
                     owner[members[k]] = count
@@ -317,15 +275,82 @@ def _merge_arcs(
 
 
 @kernel
-def _confirm(
-    points: np.ndarray,
-    point_at: np.ndarray,
-    bounds: np.ndarray,
-    of_point: np.ndarray,
-    length: np.ndarray,
+def _find_partners(
+    frames: np.ndarray,
+    seed: int,
+    reach: float,
+    cell_first: np.ndarray,
+    cell_next: np.ndarray,
+    middles: np.ndarray,
     owner: np.ndarray,
-    seen: np.ndarray,
-    visit: int,
+    partners: np.ndarray,
+) -> int:
+    """Fill ``partners`` (arc, remoteness) with the nearest free arcs that face the seed."""
+    x, y = frames[seed, 0], frames[seed, 1]
+    rows, columns = cell_first.shape
+    left, right = int(max(x - reach, 0) / _CELL), min(int((x + reach) / _CELL) + 1, columns)
+    near = 0
+    for row in range(int(max(y - reach, 0) / _CELL), min(int((y + reach) / _CELL) + 1, rows)):
+        for column in range(left, right):
+            arc = cell_first[row, column]
+            while arc >= 0:
+                to_x, to_y = frames[arc, 0] - x, frames[arc, 1] - y
+                ahead = to_x * frames[seed, 2] + to_y * frames[seed, 3]
+                back = -to_x * frames[arc, 2] - to_y * frames[arc, 3]
+                # Arcs of one ellipse see each other at like angles, however far apart.
+                low, high = min(ahead, back), max(ahead, back)
+                distance = to_x * to_x + to_y * to_y
+                if (distance < reach * reach) & (3 * low > high) & (owner[middles[arc]] < 0):
+                    remoteness, slot = distance * (high / low) ** 2, near
+                    while slot and partners[slot - 1, 1] > remoteness:
+                        partners[slot, 0] = partners[slot - 1, 0]
+                        partners[slot, 1] = partners[slot - 1, 1]
+                        slot -= 1
+                    partners[slot, 0], partners[slot, 1] = arc, remoteness
+                    near = min(near + 1, _MOST_PARTNERS)
+                arc = cell_next[arc]
+    return near
+
+
+@kernel
+def _best_merger(
+    points: np.ndarray,
+    arcs: np.ndarray,
+    frames: np.ndarray,
+    seed: int,
+    partners: np.ndarray,
+    near: int,
+    chosen: np.ndarray,
+    limits: EllipseLimits,
+) -> tuple[Conic, Conic, int]:
+    """The conic of seed and partner that most partners follow, the seed's own, and points won."""
+    own = _sample(arcs[seed, 0], arcs[seed, 1], np.int64(_SAMPLES_AN_ARC), chosen, np.int64(0))
+    alone = best = _fit(points, chosen, own, limits.max_aspect)
+    best_gain = 0
+    for k in range(near):
+        arc = int(partners[k, 0])
+        taken = _sample(arcs[arc, 0], arcs[arc, 1], own // 2 + 1, chosen, own)
+        conic = _fit(points, chosen, taken, limits.max_aspect)
+        allowed = _allowed_error(conic, limits.tolerance)
+        if _error(points, chosen, taken, conic) > allowed:
+            continue
+        gain = 0
+        for j in range(near):
+            arc = int(partners[j, 0])
+            if _follows(points, arcs[arc, 0], arcs[arc, 1], conic, 9 * allowed):
+                # Like polarity counts more, or the two sides of a dashed stroke would be mixed.
+                discount = 1 if frames[arc, 4] == frames[seed, 4] else 2
+                gain += (arcs[arc, 1] - arcs[arc, 0]) // discount
+        if gain > best_gain:
+            best, best_gain = conic, gain
+    return best, alone, best_gain
+
+
+@kernel
+def _confirm(
+    chains: Chains,
+    segments: Segments,
+    owner: np.ndarray,
     members: np.ndarray,
     chosen: np.ndarray,
     conic: Conic,
@@ -337,61 +362,80 @@ def _confirm(
     ``promise`` is the most edge that may be hoped for. Gives the conic, the number of members
     (0 if it is refused) and the polarity.
     """
-    height, width = point_at.shape
-    size = 0
-    covered = turned = outward = perimeter = 0.0
-    for stamp in range(visit, visit + 4):
-        a, b, angle = _axes(conic)
+    points, bounds, length = chains.points, segments.bounds, segments.length
+    covered = turned = outward = 0.0
+    for _ in range(_REFITS):
+        a, b, _angle = _axes(conic)
         perimeter = math.pi * (3 * (a + b) - math.sqrt((3 * a + b) * (a + 3 * b)))
         needed = max(limits.min_support * perimeter, min(limits.min_arc, _NEARLY_WHOLE * perimeter))
         if b < limits.min_radius or promise < needed:
             return conic, 0, 0.0
-        allowed = 0.25 + 6 * _allowed_error(conic, limits.tolerance)
-        steps = int(min(8 + a * 1.5, 256))
-        turn_cos, turn_sin = math.cos(2 * math.pi / steps), math.sin(2 * math.pi / steps)
-        axis_x, axis_y = math.cos(angle), math.sin(angle)
-        cos, sin = 1.0, 0.0
-        before, size, covered = covered, 0, 0.0
-        for _ in range(steps):
-            cos, sin = cos * turn_cos - sin * turn_sin, sin * turn_cos + cos * turn_sin
-            x = int(conic[0] + a * cos * axis_x - b * sin * axis_y + 0.5)
-            y = int(conic[1] + a * cos * axis_y + b * sin * axis_x + 0.5)
-            if not (0 < x < width - 1 and 0 < y < height - 1):
-                continue
-            point = point_at[y, x]
-            if point < 0:
-                point = max(
-                    point_at[y, x - 1], point_at[y, x + 1], point_at[y - 1, x], point_at[y + 1, x]
-                )
-            if point < 0:
-                continue
-            segment = of_point[point]
-            if seen[segment] == stamp or owner[segment] >= 0:
-                continue
-            seen[segment] = stamp
-            first, last = np.int64(bounds[segment, 0]), np.int64(bounds[segment, 1])
-            if _follows(points, first, last, conic, allowed):
-                members[size] = segment
-                size += 1
-                covered += length[segment]
+        before = covered
+        size, covered = _gather(chains, segments, owner, members, conic, limits.tolerance)
         if covered < 0.7 * needed:
             return conic, 0, 0.0
-        taken = np.int64(0)
+        sampled = taken = np.int64(0)
         for k in range(size):
             first, last = np.int64(bounds[members[k], 0]), np.int64(bounds[members[k], 1])
-            taken = _sample(first, last, 2 + int(96 * length[members[k]] / covered), chosen, taken)
+            share = 2 + int(_SAMPLES_AN_ELLIPSE * length[members[k]] / covered)
+            sampled = _sample(first, last, share, chosen, sampled)
+        # Segments hook round at their ends, where an occluder or a gap cuts the outline.
+        for k in range(sampled):
+            chosen[taken] = chosen[k]
+            taken += abs(_offset(points, np.int64(chosen[k]), conic)[1]) > _ALIGNED**2
         conic = _fit(points, chosen, taken, limits.max_aspect)
         if covered <= before or covered > 0.9 * perimeter:
             break
         promise = 2 * covered
+    error = _error(points, chosen, taken, conic)
+    if covered < needed or error > _allowed_error(conic, limits.tolerance):
+        return conic, 0, 0.0
     for k in range(size):
         first, last = np.int64(bounds[members[k], 0]), np.int64(bounds[members[k], 1])
         turned += _turn(points, first, last, conic)
         outward += _offset(points, (first + last) // 2, conic)[1] * length[members[k]]
-    fits = _error(points, chosen, taken, conic) <= _allowed_error(conic, limits.tolerance)
-    if not fits or covered < needed or turned < 2 * math.pi * limits.min_support:
-        size = 0
-    return conic, size, outward / covered
+    return conic, size if turned >= 2 * math.pi * limits.min_support else 0, outward / covered
+
+
+@kernel
+def _gather(
+    chains: Chains,
+    segments: Segments,
+    owner: np.ndarray,
+    members: np.ndarray,
+    conic: Conic,
+    tolerance: float,
+) -> tuple[int, float]:
+    """Walk round a conic, listing the free segments that follow it. Gives count and length."""
+    points, point_at, bounds = chains.points, chains.point_at, segments.bounds
+    height, width = point_at.shape
+    allowed = 0.25 + 6 * _allowed_error(conic, tolerance)
+    a, b, angle = _axes(conic)
+    steps = int(min(8 + a * 1.5, 256))
+    step = complex(math.cos(2 * math.pi / steps), math.sin(2 * math.pi / steps))
+    axis, phase = complex(math.cos(angle), math.sin(angle)), 1 + 0j
+    size, covered, previous = 0, 0.0, -1
+    for _ in range(steps):
+        phase *= step
+        offset = complex(a * phase.real, b * phase.imag) * axis
+        x, y = int(conic[0] + offset.real + 0.5), int(conic[1] + offset.imag + 0.5)
+        if not (0 < x < width - 1 and 0 < y < height - 1):
+            continue
+        point = point_at[y, x]
+        if point < 0:
+            point = max(point_at[y, x - 1], point_at[y, x + 1])
+            point = max(point, point_at[y - 1, x], point_at[y + 1, x])
+        if point < 0 or segments.of_point[point] == previous:
+            continue
+        segment = previous = segments.of_point[point]
+        first, last = np.int64(bounds[segment, 0]), np.int64(bounds[segment, 1])
+        if owner[segment] == -1 and _follows(points, first, last, conic, allowed):
+            owner[segment], members[size] = _LISTED, segment
+            size += 1
+            covered += segments.length[segment]
+    for k in range(size):
+        owner[members[k]] = -1
+    return size, covered
 
 
 @kernel

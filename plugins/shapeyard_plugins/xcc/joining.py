@@ -13,8 +13,8 @@ from shapeyard_plugins.xcc.lines import Segments
 
 _PARALLEL = math.cos(math.radians(15))
 _SAME_OUTLINE = 1.5
-# A ring wider than this share of its minor semi-axis is a ring, not a drawn outline.
-_THIN = 0.25
+# A ring wider than this share of its outer radius is a ring, not a drawn outline.
+_THIN = 0.3
 
 
 def join_lines(
@@ -69,8 +69,8 @@ def _absorb_twins(
             width = abs(forms[i, 2] - forms[j, 2])
             if not (keep[i] and keep[j]) or shift + warp > _SAME_OUTLINE:
                 continue
-            minor = max(forms[i, 2], forms[j, 2]) - math.hypot(forms[i, 3], forms[i, 4])
-            if polarity[i] * polarity[j] < 0 and width <= min(stroke_width, _THIN * minor):
+            radius = max(forms[i, 2], forms[j, 2])
+            if polarity[i] * polarity[j] < 0 and width <= min(stroke_width, _THIN * radius):
                 for column in range(5):
                     forms[i, column] = (forms[i, column] + forms[j, column]) / 2
                 polarity[i], keep[j] = 0.0, False
@@ -123,11 +123,12 @@ def _grow_lines(
                     t0, s0 = px * axis_x + py * axis_y, py * axis_x - px * axis_y
                     t1, s1 = qx * axis_x + qy * axis_y, qy * axis_x - qx * axis_y
                     size = abs(t1 - t0)
-                    if size < _PARALLEL * math.hypot(t1 - t0, s1 - s0):
-                        continue
+                    parallel = size >= _PARALLEL * math.hypot(t1 - t0, s1 - s0)
                     off0, off1 = s0 - offset - slope * t0, s1 - offset - slope * t1
                     apart = max(abs(off0), abs(off1))
-                    if apart <= tolerance:
+                    # Chains keep the bright side on one hand, so a stroke's sides are opposed.
+                    opposite = t1 < t0 and abs(off0 - off1) <= 1.5 * tolerance
+                    if parallel and apart <= tolerance:
                         mass += size
                         sum_t += size * (t0 + t1) / 2
                         sum_s += size * (s0 + s1) / 2
@@ -135,11 +136,14 @@ def _grow_lines(
                         sum_ts += size * (t0 * (2 * s0 + s1) + t1 * (s0 + 2 * s1)) / 6
                         slope = (mass * sum_ts - sum_t * sum_s) / (mass * sum_tt - sum_t**2)
                         offset = (sum_s - slope * sum_t) / mass
-                    # Chains keep the bright side on one hand, so a stroke's sides run opposite ways.
-                    elif t1 < t0 and apart <= stroke_width and abs(off0 - off1) <= 1.5 * tolerance:
+                    elif parallel and opposite and apart <= stroke_width:
                         beside += size
                         beside_sum += size * (off0 + off1) / 2
                     else:
+                        # What lies between a stroke's sides is the cap at a break or an end.
+                        middle = beside_sum / max(beside, 1e-9) / 2
+                        astray = max(abs(off0 - middle), abs(off1 - middle)) - abs(middle)
+                        free[other] = beside == 0 or astray > tolerance / 2
                         continue
                     free[other] = False
                     low, high = min(low, t0, t1), max(high, t0, t1)

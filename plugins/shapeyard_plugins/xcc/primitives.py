@@ -59,10 +59,11 @@ def find_primitives(
         min_support: the share of an ellipse's outline that must be seen.
         min_radius: the smallest semi-axis reported.
     """
-    if not min(sigma, contrast, line_tolerance, ellipse_tolerance, min_radius) > 0:
-        raise ShapeyardError("sigma, contrast, min_radius and the tolerances must be above 0")
-    if not (0 < min_support <= 1 and 0 <= gap < np.inf and 0 <= stroke_width < np.inf):
-        raise ShapeyardError("min_support must be in (0, 1]; gap and stroke_width finite and >= 0")
+    _check_range(0.1, 255, sigma=sigma, contrast=contrast)
+    _check_range(0.1, 100, line_tolerance=line_tolerance, ellipse_tolerance=ellipse_tolerance)
+    _check_range(0, 1000, gap=gap, stroke_width=stroke_width)
+    _check_range(1, np.inf, min_length=min_length, min_radius=min_radius)
+    _check_range(0.05, 1, min_support=min_support)
     gradient = smooth_gradient(_grey_levels(image), sigma)
     contrasts = gradient.contrasts()
     noise = np.partition(contrasts, contrasts.size // 4)[contrasts.size // 4]
@@ -79,6 +80,12 @@ def find_primitives(
     return Primitives(lines[long_enough], join_ellipses(ellipses, stroke_width))
 
 
+def _check_range(low: float, high: float, **options: float) -> None:
+    for name, value in options.items():
+        if not low <= value <= high:
+            raise ShapeyardError(f"{name}: must be from {low:g} to {high:g}, got {value}")
+
+
 def _grey_levels(image: np.ndarray) -> np.ndarray:
     image = np.asarray(image)
     if image.ndim < 2 or image.shape[2:] not in ((), (1,), (3,)) or image.size == 0:
@@ -89,5 +96,5 @@ def _grey_levels(image: np.ndarray) -> np.ndarray:
         if not np.isfinite(image).all():
             raise ShapeyardError("image: some pixels are NaN or infinite")
         image = image - np.float64(image.min())
-        image *= 255 / (image.max() or 1)
+        image = np.rint(image / (image.max() or 1) * 255).astype(np.uint8)
     return image
