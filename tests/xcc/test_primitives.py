@@ -146,7 +146,7 @@ def test_a_grid_of_small_dots():
     assert_ellipses(find_primitives(canvas.image(noise=3)), dots, within=0.4)
 
 
-@pytest.mark.parametrize("width", [1, 2, 3])
+@pytest.mark.parametrize("width", [1, 3, 5])
 @pytest.mark.parametrize("dashes", [[(0, 1)], [(0, 0.2), (0.25, 0.5), (0.57, 0.93)]])
 def test_a_drawn_outline_is_one_ellipse(width, dashes):
     canvas = Canvas()
@@ -172,6 +172,14 @@ def test_a_polygon_gives_its_sides_and_no_ellipse(sides, radius, angle, noise):
     assert_lines(found, np.hstack([corners[:-1], corners[1:]]), across=0.4, along=4)
 
 
+def test_close_parallel_strokes_keep_their_own_sides():
+    lines = [[(20, y), (180, y + 30)] for y in (50, 58, 66, 74)]
+    canvas = Canvas()
+    for line in lines:
+        canvas.stroke(line)
+    assert_lines(find_primitives(canvas.image(noise=3)), lines, across=0.4, along=2.5)
+
+
 def test_crossing_strokes_are_one_line_each():
     lines = [[(20, 30), (180, 150)], [(30, 170), (150, 20)]]
     image = Canvas().stroke(lines[0], 1).stroke(lines[1], 2).image(noise=3)
@@ -182,6 +190,20 @@ def test_crossing_strokes_are_one_line_each():
 def test_a_line_continues_across_small_gaps_only(gap, count):
     canvas = Canvas().stroke([(20, 60), (100, 60)]).stroke([(100 + gap, 60), (180, 60)])
     assert len(find_primitives(canvas.image()).lines) == count
+
+
+def test_noise_alone_gives_nothing_but_a_dense_pattern_is_not_noise():
+    found = find_primitives(np.random.default_rng(0).integers(0, 256, (200, 200), np.uint8))
+    assert (len(found.lines), len(found.ellipses)) == (0, 0)
+    board = (np.indices((96, 96)) // 12).sum(axis=0) % 2
+    assert len(find_primitives(board).lines) == 14
+
+
+def test_a_line_of_thousands_of_pixels_is_one():
+    image = np.full((60, 5000), PAPER, np.uint8)
+    image[20:40, 10:4990] = INK
+    corners = np.array([(9.5, 19.5), (4989.5, 19.5), (4989.5, 39.5), (9.5, 39.5), (9.5, 19.5)])
+    assert_lines(find_primitives(image), np.hstack([corners[:-1], corners[1:]]), 0.2, 3)
 
 
 def test_colours_of_equal_brightness_have_an_edge():

@@ -90,7 +90,7 @@ def test_values_and_metric_are_equations_1_to_3(seed, scale):
     rng = np.random.default_rng(seed)
     lines = rng.uniform(0, 300, (3, 4)).astype(np.float32)
     ellipses = rng.uniform([0, 0, 30, 5, 0], [300, 300, 60, 30, np.pi], (3, 5))
-    pairs = np.array([(i, j) for i in range(6) for j in range(i)], np.int32)
+    pairs = np.array([(i, j) for i in range(6) for j in range(i)])
     tokens = LocalFeatures(*pairing.describe_pairs(lines, ellipses, pairs, 1.0, 0.8))
     kinds, centroids, plain = zip(*plain_tokens(lines, ellipses, pairs), strict=True)
     assert tokens.types.tolist() == list(kinds)

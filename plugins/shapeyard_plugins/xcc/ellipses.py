@@ -51,7 +51,7 @@ class Ellipses(NamedTuple):
     polarity: np.ndarray
     """(M,) float64, from 1 (brighter outside all round) to -1 (darker)."""
     of_segment: np.ndarray
-    """(S,) int32: the ellipse that each segment lies on, or -1."""
+    """(S,) int64: the ellipse that each segment lies on, or -1."""
 
 
 def find_ellipses(chains: Chains, segments: Segments, limits: EllipseLimits) -> Ellipses:
@@ -136,7 +136,7 @@ def _error(points: np.ndarray, chosen: np.ndarray, count: int, conic: Conic) -> 
     """The mean squared distance of ``chosen[:count]``."""
     total = 0.0
     for i in range(count):
-        total += _offset(points, np.int64(chosen[i]), conic)[0]
+        total += _offset(points, chosen[i], conic)[0]
     return total / count if conic[4] > 0 else math.inf
 
 
@@ -168,7 +168,7 @@ def _split_into_arcs(
     arcs = np.empty((len(bounds), 2), np.int64)
     frames = np.empty((len(bounds), 5), np.float64)
     pending = np.empty((len(bounds) + 1, 2), np.int64)
-    chosen = np.empty(2 * _SAMPLES_AN_ARC, np.int32)
+    chosen = np.empty(2 * _SAMPLES_AN_ARC, np.int64)
     turns_left = np.zeros(len(bounds), np.bool_)
     sharpness = np.zeros(len(bounds), np.float32)
     count = 0
@@ -192,10 +192,10 @@ def _split_into_arcs(
         while depth:
             depth -= 1
             head, tail = pending[depth, 0], pending[depth, 1]
-            first, last = np.int64(bounds[head, 0]), np.int64(bounds[tail, 1])
+            first, last = bounds[head, 0], bounds[tail, 1]
             if head == tail or last - first < 2 * limits.min_radius + 2:
                 continue
-            taken = _sample(first, last, np.int64(_SAMPLES_AN_ARC), chosen, np.int64(0))
+            taken = _sample(first, last, _SAMPLES_AN_ARC, chosen, 0)
             conic = _fit(points, chosen, taken, limits.max_aspect)
             if _error(points, chosen, taken, conic) <= _allowed_error(conic, limits.tolerance):
                 middle = (first + last) // 2
@@ -232,18 +232,18 @@ def _merge_arcs(
     points, total = chains.points, len(segments.bounds)
     height, width = chains.point_at.shape
     # A grid of linked lists holds the arcs that have not been seeds yet.
-    cell_first = np.full((height // _CELL + 1, width // _CELL + 1), -1, np.int32)
-    cell_next = np.empty(len(arcs), np.int32)
-    middles = np.empty(len(arcs), np.int32)
+    cell_first = np.full((height // _CELL + 1, width // _CELL + 1), -1, np.int64)
+    cell_next = np.empty(len(arcs), np.int64)
+    middles = np.empty(len(arcs), np.int64)
     for arc in range(len(arcs) - 1, -1, -1):
         row, column = int(frames[arc, 1]) // _CELL, int(frames[arc, 0]) // _CELL
         cell_next[arc], cell_first[row, column] = cell_first[row, column], arc
         middles[arc] = segments.of_point[(arcs[arc, 0] + arcs[arc, 1]) // 2]
     found = np.empty((len(arcs), 6), np.float64)
-    owner = np.full(total, -1, np.int32)
-    members = np.empty(total, np.int32)
+    owner = np.full(total, -1, np.int64)
+    members = np.empty(total, np.int64)
     partners = np.empty((_MOST_PARTNERS + 1, 2), np.float64)
-    chosen = np.empty(1024, np.int32)
+    chosen = np.empty(1024, np.int64)
     count = 0
     for seed in range(len(arcs)):
         cell_first[int(frames[seed, 1]) // _CELL, int(frames[seed, 0]) // _CELL] = cell_next[seed]
@@ -324,7 +324,7 @@ def _best_merger(
     limits: EllipseLimits,
 ) -> tuple[Conic, Conic, int]:
     """The conic of seed and partner that most partners follow, the seed's own, and points won."""
-    own = _sample(arcs[seed, 0], arcs[seed, 1], np.int64(_SAMPLES_AN_ARC), chosen, np.int64(0))
+    own = _sample(arcs[seed, 0], arcs[seed, 1], _SAMPLES_AN_ARC, chosen, 0)
     alone = best = _fit(points, chosen, own, limits.max_aspect)
     best_gain = 0
     for k in range(near):
@@ -374,15 +374,15 @@ def _confirm(
         size, covered = _gather(chains, segments, owner, members, conic, limits.tolerance)
         if covered < 0.7 * needed:
             return conic, 0, 0.0
-        sampled = taken = np.int64(0)
+        sampled = taken = 0
         for k in range(size):
-            first, last = np.int64(bounds[members[k], 0]), np.int64(bounds[members[k], 1])
+            first, last = bounds[members[k], 0], bounds[members[k], 1]
             share = 2 + int(_SAMPLES_AN_ELLIPSE * length[members[k]] / covered)
             sampled = _sample(first, last, share, chosen, sampled)
         # Segments hook round at their ends, where an occluder or a gap cuts the outline.
         for k in range(sampled):
             chosen[taken] = chosen[k]
-            taken += abs(_offset(points, np.int64(chosen[k]), conic)[1]) > _ALIGNED**2
+            taken += abs(_offset(points, chosen[k], conic)[1]) > _ALIGNED**2
         conic = _fit(points, chosen, taken, limits.max_aspect)
         if covered <= before or covered > 0.9 * perimeter:
             break
@@ -391,7 +391,7 @@ def _confirm(
     if covered < needed or error > _allowed_error(conic, limits.tolerance):
         return conic, 0, 0.0
     for k in range(size):
-        first, last = np.int64(bounds[members[k], 0]), np.int64(bounds[members[k], 1])
+        first, last = bounds[members[k], 0], bounds[members[k], 1]
         turned += _turn(points, first, last, conic)
         outward += _offset(points, (first + last) // 2, conic)[1] * length[members[k]]
     return conic, size if turned >= 2 * math.pi * limits.min_support else 0, outward / covered
@@ -428,7 +428,7 @@ def _gather(
         if point < 0 or segments.of_point[point] == previous:
             continue
         segment = previous = segments.of_point[point]
-        first, last = np.int64(bounds[segment, 0]), np.int64(bounds[segment, 1])
+        first, last = bounds[segment, 0], bounds[segment, 1]
         if owner[segment] == -1 and _follows(points, first, last, conic, allowed):
             owner[segment], members[size] = _LISTED, segment
             size += 1

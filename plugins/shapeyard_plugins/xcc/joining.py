@@ -12,6 +12,7 @@ from shapeyard_plugins.xcc.ellipses import Ellipses
 from shapeyard_plugins.xcc.lines import Segments
 
 _PARALLEL = math.cos(math.radians(15))
+_SHORTEST_SEED = 5.0  # shorter pieces, common in texture, only extend a line
 _SAME_OUTLINE = 1.5
 # A ring wider than this share of its outer radius is a ring, not a drawn outline.
 _THIN = 0.3
@@ -26,7 +27,7 @@ def join_lines(
     stroke_width: float,
 ) -> np.ndarray:
     """(N, 4) lines made of the ``free`` segments; a stroke gives its centre line."""
-    seeds = np.flatnonzero(free)
+    seeds = np.flatnonzero(free & (segments.length >= _SHORTEST_SEED))
     seeds = seeds[np.argsort(-segments.length[seeds], kind="stable")]
     return _grow_lines(
         chains.point_at,
@@ -109,8 +110,9 @@ def _grow_lines(
         for way in (1, -1):
             t = span / 2
             while low - gap <= t <= high + gap:
-                for across in range(-band, band + 1):
-                    s = offset + slope * t + across
+                for look in range(1, 2 * band + 2):
+                    # Nearest first, so that a stroke's far side is met before the next stroke.
+                    s = offset + slope * t + (look // 2 if look % 2 else -(look // 2))
                     x = int(x0 + t * axis_x - s * axis_y + 0.5)
                     y = int(y0 + t * axis_y + s * axis_x + 0.5)
                     if not (0 <= x < width and 0 <= y < height) or point_at[y, x] < 0:
@@ -128,6 +130,8 @@ def _grow_lines(
                     apart = max(abs(off0), abs(off1))
                     # Chains keep the bright side on one hand, so a stroke's sides are opposed.
                     opposite = t1 < t0 and abs(off0 - off1) <= 1.5 * tolerance
+                    if beside:
+                        opposite &= abs((off0 + off1) / 2 - beside_sum / beside) <= tolerance
                     if parallel and apart <= tolerance:
                         mass += size
                         sum_t += size * (t0 + t1) / 2

@@ -10,16 +10,19 @@ import numpy as np
 from shapeyard.jit import kernel
 from shapeyard_plugins.xcc.edges import Chains
 
+# Longer chains are halved unseen, as splitting a long zigzag takes quadratic time.
+_LONGEST_SEARCH = 1024
+
 
 class Segments(NamedTuple):
     """The pieces of every chain, in order. Successive pieces share their end point."""
 
     bounds: np.ndarray
-    """(S, 2) int32: each segment's first and last point."""
+    """(S, 2) int64: each segment's first and last point."""
     starts: np.ndarray
-    """(C + 1,) int32: chain c has the segments ``starts[c]:starts[c + 1]``."""
+    """(C + 1,) int64: chain c has the segments ``starts[c]:starts[c + 1]``."""
     of_point: np.ndarray
-    """(N,) int32: each point's segment."""
+    """(N,) int64: each point's segment."""
     ends: np.ndarray
     """(S, 4) float32: x0, y0, x1, y1 on the least-squares line."""
     length: np.ndarray
@@ -54,27 +57,27 @@ def _farthest(points: np.ndarray, first: int, last: int) -> tuple[int, float]:
 def _split_and_merge(
     points: np.ndarray, chain_starts: np.ndarray, tolerance: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    bounds = np.empty((len(points), 2), np.int32)
-    starts = np.zeros(chain_starts.size, np.int32)
+    bounds = np.empty((len(points), 2), np.int64)
+    starts = np.zeros(chain_starts.size, np.int64)
     pending = np.empty(len(points), np.int64)
     limit = tolerance * tolerance
     count = 0
     for chain in range(chain_starts.size - 1):
-        first = np.int64(chain_starts[chain])
+        first = chain_starts[chain]
         pending[0] = chain_starts[chain + 1] - 1
         depth = 1
         while depth:
             last = pending[depth - 1]
-            cut, distance = _farthest(points, first, last)
+            if last - first > _LONGEST_SEARCH:
+                cut, distance = (first + last) // 2, math.inf
+            else:
+                cut, distance = _farthest(points, first, last)
             if distance > limit:
                 pending[depth] = cut
                 depth += 1
                 continue
             # A chord parallel to a straight side cuts it anywhere; merging undoes that.
-            if (
-                count > starts[chain]
-                and _farthest(points, np.int64(bounds[count - 1, 0]), last)[1] <= limit
-            ):
+            if count > starts[chain] and _farthest(points, bounds[count - 1, 0], last)[1] <= limit:
                 bounds[count - 1, 1] = last
             else:
                 bounds[count, 0], bounds[count, 1] = first, last
@@ -89,7 +92,7 @@ def _split_and_merge(
 def _fit_lines(
     points: np.ndarray, point_contrast: np.ndarray, bounds: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    of_point = np.zeros(len(points), np.int32)
+    of_point = np.zeros(len(points), np.int64)
     ends = np.empty((len(bounds), 4), np.float32)
     length = np.empty(len(bounds), np.float32)
     contrast = np.empty(len(bounds), np.float32)

@@ -20,7 +20,7 @@ def link_segments(
     widths: tuple[float, float],
     hops: int,
 ) -> np.ndarray:
-    """(L, 2) int32 pairs of connected segments, each pair once with the lower index first.
+    """(L, 2) int64 pairs of connected segments, each pair once with the lower index first.
 
     From each end of a chain, a trapezoid ``gap`` pixels long and ``widths`` wide at its near and
     far sides lies along the tangent, and the end links to every segment that enters it. Links
@@ -72,9 +72,9 @@ def _neighbours(
     far_width: float,
 ) -> tuple[np.ndarray, np.ndarray]:
     height, width = point_at.shape
-    neighbours = np.empty((len(bounds), _MOST_NEIGHBOURS), np.int32)
-    degree = np.zeros(len(bounds), np.int32)
-    outermost = np.full((closed.size, 2), -1, np.int32)
+    neighbours = np.empty((len(bounds), _MOST_NEIGHBOURS), np.int64)
+    degree = np.zeros(len(bounds), np.int64)
+    outermost = np.full((closed.size, 2), -1, np.int64)
     for chain in range(closed.size):
         head = tail = -1
         for segment in range(starts[chain], starts[chain + 1]):
@@ -90,7 +90,7 @@ def _neighbours(
             _connect(neighbours, degree, tail, head)
     for chain in range(closed.size):
         for side in range(2):
-            segment = np.int64(outermost[chain, side])
+            segment = outermost[chain, side]
             if segment < 0:
                 continue
             outward = (2 * side - 1) / length[segment]
@@ -104,7 +104,7 @@ def _neighbours(
                     x = int(tip_x + step * along_x - across * along_y)
                     y = int(tip_y + step * along_y + across * along_x)
                     if 0 <= x < width and 0 <= y < height and point_at[y, x] >= 0:
-                        other = np.int64(of_point[point_at[y, x]])
+                        other = of_point[point_at[y, x]]
                         if usable[other]:
                             _connect(neighbours, degree, segment, other)
     return neighbours, degree
@@ -115,8 +115,8 @@ def _pairs(neighbours: np.ndarray, degree: np.ndarray, hops: int) -> np.ndarray:
     most = 0
     for segment in range(degree.size):
         most += degree[segment] ** hops
-    pairs = np.empty((most, 2), np.int32)
-    paired_with = np.full(degree.size, -1, np.int32)
+    pairs = np.empty((most, 2), np.int64)
+    paired_with = np.full(degree.size, -1, np.int64)
     count = 0
     for segment in range(degree.size):
         for k in range(degree[segment]):

@@ -40,9 +40,9 @@ def pair_ellipses(links: np.ndarray, ellipse_of_segment: np.ndarray) -> np.ndarr
     count = len(ellipse_of_segment)
     owners = ellipse_of_segment[links]
     crossing = owners[:, 0] != owners[:, 1]
-    ids = np.where(owners < 0, links, owners + count)[crossing].astype(np.int64)
+    ids = np.where(owners < 0, links, owners + count)[crossing]
     keys = np.unique(ids.max(axis=1) << 32 | ids.min(axis=1))
-    return np.column_stack([keys >> 32, keys & 0xFFFFFFFF]).astype(np.int32)
+    return np.column_stack([keys >> 32, keys & 0xFFFFFFFF])
 
 
 @kernel

@@ -5,9 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from shapeyard.errors import ShapeyardError
-from shapeyard_plugins.xcc.edges import find_chains, smooth_gradient
+from shapeyard_plugins.xcc.edges import Gradient, find_chains, smooth_gradient
 from shapeyard_plugins.xcc.ellipses import EllipseLimits, find_ellipses
 from shapeyard_plugins.xcc.joining import join_ellipses, join_lines
 from shapeyard_plugins.xcc.lines import find_segments
@@ -16,8 +17,10 @@ _MIN_CHAIN = 5
 _MIN_PIECE = 3.0
 _MAX_ASPECT = 8.0
 _MIN_ARC = 30.0
-# The lower quartile of the gradient measures noise; this multiple of it is 4.5 deviations.
-_NOISE_MARGIN = 6.0
+# Multiples of two lower quartiles that measure noise. The first is 4.5 deviations of white
+# noise; the second is far more, since compression smooths away the grain of real texture.
+_GRADIENT_MARGIN = 6.0
+_GRAIN_MARGIN = 16.0
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,7 @@ def find_primitives(
     line_tolerance: float = 1.2,
     min_length: float = 8.0,
     gap: float = 6.0,
-    stroke_width: float = 4.5,
+    stroke_width: float = 6.0,
     ellipse_tolerance: float = 0.4,
     min_support: float = 0.4,
     min_radius: float = 2.0,
@@ -64,10 +67,9 @@ def find_primitives(
     _check_range(0, 1000, gap=gap, stroke_width=stroke_width)
     _check_range(1, np.inf, min_length=min_length, min_radius=min_radius)
     _check_range(0.05, 1, min_support=min_support)
-    gradient = smooth_gradient(_grey_levels(image), sigma)
-    contrasts = gradient.contrasts()
-    noise = np.partition(contrasts, contrasts.size // 4)[contrasts.size // 4]
-    high = max(contrast, _NOISE_MARGIN * float(noise))
+    pixels = _grey_levels(image)
+    gradient = smooth_gradient(pixels, sigma)
+    high = max(contrast, _noise_ceiling(pixels, gradient, sigma))
     chains = find_chains(gradient, high / 2, high, _MIN_CHAIN)
     segments = find_segments(chains, line_tolerance)
     limits = EllipseLimits(
@@ -78,6 +80,23 @@ def find_primitives(
     lines = join_lines(chains, segments, free, line_tolerance, gap, stroke_width)
     long_enough = np.hypot(*(lines[:, 2:] - lines[:, :2]).T) >= min_length
     return Primitives(lines[long_enough], join_ellipses(ellipses, stroke_width))
+
+
+def _noise_ceiling(pixels: np.ndarray, gradient: Gradient, sigma: float) -> float:
+    """The contrast, in grey levels, that the image's noise seldom reaches.
+
+    A dense pattern has gradients everywhere, as noise has, but little of the pixel-to-pixel
+    grain that Immerkaer's (1996) mask measures. So the lower of the two estimates holds.
+    """
+    if min(pixels.shape[:2]) < 3:
+        return 0.0
+    stride = int(np.sqrt(gradient.dx.size) / 32) | 1
+    patches = sliding_window_view(pixels, (3, 3), axis=(0, 1))[::stride, ::stride]
+    grain = np.abs(patches.reshape(-1, 9) @ np.outer([1, -2, 1], [1, -2, 1]).ravel())
+    return min(
+        _GRADIENT_MARGIN * float(np.quantile(gradient.contrasts(), 0.25)),
+        _GRAIN_MARGIN * float(np.quantile(grain, 0.25)) / sigma,
+    )
 
 
 def _check_range(low: float, high: float, **options: float) -> None:

@@ -163,7 +163,7 @@ class ShapeTokens(LocalDescriptor):
             if params.ellipses:
                 ellipses, _, owner = find_ellipses(chains, segments, limits)
             else:
-                ellipses, owner = np.empty((0, 5)), np.full(len(segments.ends), -1, np.int32)
+                ellipses, owner = np.empty((0, 5)), np.full(len(segments.ends), -1, np.int64)
             usable = segments.length >= params.min_length
             yield _Level(sigma, scale, gap / scale, chains, segments, usable, ellipses, owner)
 
