@@ -12,6 +12,7 @@ from numpy import float32 as f32
 from numpy import uint64 as u64
 
 from shapeyard.jit import kernel
+from shapeyard_plugins.hog.lanes import add_four
 from shapeyard_plugins.hog.pyramid import Pyramid
 
 CLIP = 0.2
@@ -145,35 +146,40 @@ def _vote(
     """Share each pixel among four cells and two bins. Cell c's centre is at sample c * size."""
     bins, lower, upper = votes
     u0, v0, u1, v1 = bounds
-    one, down = u64(1), u64(pitch)
+    period, total, four = len(histograms), u64(histograms.shape[1]), u64(4)
+    # A block lies between four cells' centres. These are (bin, block, corner) sums.
+    span = four * total
+    blocks = np.zeros((period + 1) * 4 * histograms.shape[1], f32)
     for v in range(v0, v1):
-        below = f32((v % size + 0.5) / size)
-        line, first_cell = (v - v0) * (u1 - u0 + 2) - u0, v // size * pitch
+        below = (f32(v % size) + f32(0.5)) / f32(size)
+        above, line = f32(1) - below, (v - v0) * (u1 - u0 + 2) - u0
+        block, phase = v // size * pitch + u0 // size, u0 % size
         # Taking every size-th pixel keeps one sum from waiting on the last.
-        cell_of_start, phase = divmod(u0, size)
         for start in range(u0, min(u0 + size, u1)):
-            right = f32((phase + 0.5) / size)
-            w11 = below * right
-            w10, w01 = below - w11, right - w11
-            w00 = f32(1) - below - w01
-            cell, i, end = u64(first_cell + cell_of_start), u64(line + start), u64(line + u1)
+            right = (f32(phase) + f32(0.5)) / f32(size)
+            left = f32(1) - right
+            corners = (above * left, above * right, below * left, below * right)
+            place, i, end = u64(4 * block), u64(line + start), u64(line + u1)
             while i < end:
-                b, near, far = u64(bins[i]), lower[i], upper[i]
-                histograms[b, cell] += near * w00
-                histograms[b, cell + one] += near * w01
-                histograms[b, cell + down] += near * w10
-                histograms[b, cell + down + one] += near * w11
-                histograms[b + one, cell] += far * w00
-                histograms[b + one, cell + one] += far * w01
-                histograms[b + one, cell + down] += far * w10
-                histograms[b + one, cell + down + one] += far * w11
-                cell, i = cell + one, i + u64(size)
+                slot, far = place + u64(bins[i]) * span, upper[i]
+                add_four(blocks, slot, lower[i], corners)
+                add_four(blocks, slot + span, far, corners)
+                place, i = place + four, i + u64(size)
             phase += 1
             if phase == size:
-                cell_of_start, phase = cell_of_start + 1, 0
-    last = len(histograms) - 1
-    for cell in range(u64(histograms.shape[1])):
-        histograms[0, cell] += histograms[last, cell]
+                block, phase = block + 1, 0
+    for i in range(span):
+        blocks[i] += blocks[u64(period) * span + i]
+    spill = np.empty(histograms.shape[1], f32)
+    for b in range(u64(period)):
+        top_right = low_right = f32(0)
+        for cell in range(total):
+            i = b * span + four * cell
+            top, low = blocks[i] + top_right, blocks[i + u64(2)] + low_right
+            top_right, low_right = blocks[i + u64(1)], blocks[i + u64(3)]
+            histograms[b, cell], spill[cell] = top, low
+        for cell in range(total - u64(pitch)):
+            histograms[b, cell + u64(pitch)] += spill[cell]
 
 
 @kernel(fastmath=True)
@@ -194,7 +200,7 @@ def _normalise(
         for i in range(total):
             both = histograms[b, i] + fold * histograms[b + opposite, i]
             work[energy, i] += both * both
-    # A block at the image's edge is judged by the part that is seen, so the edge does not stand out.
+    # A block at the image's edge is judged by the part that is seen, or the edge would stand out.
     floor = f32((layout.noise * layout.cell_size**2) ** 2 + 1e-4)
     for i in range(total - pitch - one):
         j = i + pitch
@@ -275,7 +281,7 @@ def _cells(
     left, top, width = x0 + (u0 - 1) * step_x, y0 + (v0 - 1) * step_y, u1 - u0 + 2
     patch = _resample(edges, left, top, step_x, step_y, width, v1 - v0 + 2)
     bins = layout.orientations * (2 if layout.signed else 1)
-    histograms = np.zeros((bins + 1, lines * pitch), f32)
+    histograms = np.zeros((bins, lines * pitch), f32)
     _vote(_gradients(patch, width, layout), (u0, v0, u1, v1), pitch, size, histograms)
     across, down = _coverage(u0, u1, pitch, size), _coverage(v0, v1, lines, size)
     _normalise(histograms, across, down, layout, cells)
@@ -315,6 +321,7 @@ def _correlate(
     weights: np.ndarray,
     scores: np.ndarray,
 ) -> None:
+    """Convolve eight weights at a time over the whole lattice, taken as one long line."""
     nx, ny, channels = int(lattice[4]), int(lattice[5]), layout.channels
     width, flat = weights.shape[1], cells.ravel()
     # Rounded up to whole vectors, which the two rings of cells leave room for.
@@ -330,11 +337,12 @@ def _correlate(
         for k in range(width):
             taps[k] = weights[label, k]
         for k in range(0, width, 8):
+            w0, w1, w2, w3, w4, w5, w6, w7 = taps[k : k + 8]
+            p0, p1, p2, p3, p4, p5, p6, p7 = places[k : k + 8]
             for i in range(count):
-                total = f32(0)
-                for j in range(8):
-                    total += taps[u64(k + j)] * flat[places[u64(k + j)] + i]
-                sums[i] += total
+                a = w0 * flat[p0 + i] + w1 * flat[p1 + i] + w2 * flat[p2 + i] + w3 * flat[p3 + i]
+                b = w4 * flat[p4 + i] + w5 * flat[p5 + i] + w6 * flat[p6 + i] + w7 * flat[p7 + i]
+                sums[i] += a + b
         for y in range(ny):
             for x in range(nx):
                 row = u64(lattice[6] + x * lattice[7] + y * lattice[8])
