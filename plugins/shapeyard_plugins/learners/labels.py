@@ -36,3 +36,22 @@ def one_against_rest(
         return np.stack([-weights, weights]), np.array([-offset, offset])
     fitted = context.map(fit, range(len(examples.classes)))
     return np.stack([weights for weights, _ in fitted]), np.array([offset for _, offset in fitted])
+
+
+def chances_by_error(log_odds: np.ndarray, positive: np.ndarray, size: int) -> np.ndarray:
+    """(N,) chances that draw about `size` rows a side, in proportion to how wrong each is.
+
+    A loss over the drawn rows, each divided by its chance, estimates the loss over all.
+    """
+    margins = np.where(positive, log_odds, -log_odds).astype(np.float64)
+    errors = np.exp(-np.logaddexp(0, margins)) + 1e-6
+    chances = np.ones(len(errors))
+    for side in (positive, ~positive):
+        if side.sum() > size:
+            ordered = np.sort(errors[side])[::-1]
+            rest = np.cumsum(ordered[::-1])[::-1][:size]
+            # With the k worst rows drawn for certain, the others share the places that are left.
+            rates = (size - np.arange(size)) / rest
+            rate = rates[np.argmax(ordered[:size] * rates <= 1)]
+            chances[side] = np.minimum(errors[side] * rate, 1)
+    return chances

@@ -10,7 +10,12 @@ from shapeyard.component import Parameters
 from shapeyard.context import Context
 from shapeyard.examples import Examples
 from shapeyard.interfaces import Regressor
-from shapeyard_plugins.learners.labels import Balance, one_against_rest, row_weights
+from shapeyard_plugins.learners.labels import (
+    Balance,
+    chances_by_error,
+    one_against_rest,
+    row_weights,
+)
 from shapeyard_plugins.learners.scaling import Scaling, ScalingMode, representatives
 
 _DRAWN = 2500  # Rows a side that stand in for a larger set.
@@ -58,24 +63,18 @@ class Linear(Regressor):
         draft: bool,
         rng: np.random.Generator,
     ) -> Any:
-        """Fit a large set through samples that favour the rows that the last fit got wrong.
-
-        Each drawn row is weighed by the inverse of its chance, so the loss stays unbiased.
-        """
+        """Fit a large set through samples that favour the rows that the last fit got wrong."""
         weights = row_weights(positive, self.params.balance)
         model = self._estimator(weights)
         if len(rows) <= 2 * _DRAWN:
             return model.fit(scaling.apply(rows), positive, weights)
-        lots, errors = rng.random(len(rows)), np.ones(len(rows))
+        lots, scores = rng.random(len(rows)), np.zeros(len(rows))
         for size in (_DRAWN // 3, _DRAWN) if draft else (_DRAWN // 3, _DRAWN, _DRAWN):
-            chances = np.empty(len(rows))
-            for side in (positive, ~positive):
-                chances[side] = _chances(errors[side], size)
+            chances = chances_by_error(scores, positive, size)
             drawn = lots < chances
             model.fit(scaling.apply(rows[drawn]), positive[drawn], (weights / chances)[drawn])
             raw = scaling.undo(model.coef_, model.intercept_)
-            margins = (rows @ raw["weights"][0] + raw["offsets"][0]) * np.where(positive, 1, -1)
-            errors = np.exp(-np.logaddexp(0, margins)) + 1e-6
+            scores = rows @ raw["weights"][0] + raw["offsets"][0]
         return model
 
     def score(self, rows: np.ndarray) -> np.ndarray:
@@ -110,14 +109,3 @@ def fit_ridge(
     scaling = Scaling.of(rows[representatives(np.zeros(len(rows)))], mode)
     model = Ridge(penalty, copy_X=False).fit(scaling.apply(rows), targets.astype(np.float32))
     return scaling.undo(model.coef_.reshape(-1, rows.shape[1]), model.intercept_)
-
-
-def _chances(errors: np.ndarray, size: int) -> np.ndarray:
-    """Chances in proportion to `errors`, none above 1, that draw about `size` rows."""
-    if len(errors) <= size:
-        return np.ones(len(errors))
-    ordered = np.sort(errors)[::-1]
-    rest = np.cumsum(ordered[::-1])[::-1][:size]
-    # With the k worst rows drawn for certain, the others share the places that are left.
-    rates = (size - np.arange(size)) / rest
-    return np.minimum(errors * rates[np.argmax(ordered[:size] * rates <= 1)], 1)

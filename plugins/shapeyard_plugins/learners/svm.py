@@ -1,5 +1,6 @@
 """Support vector machines, solved by libsvm on kernel matrices that BLAS computes."""
 
+from types import ModuleType
 from typing import Literal, Self
 
 import numpy as np
@@ -9,7 +10,6 @@ from shapeyard.component import Parameters
 from shapeyard.context import Context
 from shapeyard.examples import FOLDS, Examples
 from shapeyard.interfaces import Regressor
-from shapeyard_plugins.learners.kernels import chi2_map, chi2_slopes, gaussian, half_squares
 from shapeyard_plugins.learners.labels import Balance, one_against_rest, row_weights
 from shapeyard_plugins.learners.linear import fit_ridge
 from shapeyard_plugins.learners.scaling import Scaling, ScalingMode, representatives, spaced
@@ -90,10 +90,9 @@ class Svm(Regressor):
         """Fit to the `working` rows, weighing each side by its count in `all_labels`."""
         from sklearn.svm import SVC
 
-        points = scaling.apply(self._mapped(examples.rows[working]))
-        halves = half_squares(points)
+        points = scaling.apply(examples.rows[working])
         is_linear = self.params.kernel == "linear"
-        gram = (points @ points.T if is_linear else gaussian(points, points, halves)).astype(float)
+        gram = (points @ points.T if is_linear else self._kernel(points, points)).astype(float)
 
         def fit_class(label: int) -> tuple[np.ndarray, float]:
             sides = all_labels == label
@@ -119,7 +118,7 @@ class Svm(Regressor):
             "centre": scaling.centre,
             "factors": scaling.factors,
             "support": support,
-            "half_squares": half_squares(support),
+            "half_squares": _half_squares(support),
             "duals": np.ascontiguousarray(duals, np.float32),
             "offsets": offsets.astype(np.float32),
         }
@@ -131,23 +130,40 @@ class Svm(Regressor):
         own = examples.labels[:, None] == np.arange(scores.shape[1])
         return np.where(own, scores, -scores).min(axis=1)
 
-    def _mapped(self, rows: np.ndarray) -> np.ndarray:
-        return chi2_map(rows) if self.params.kernel == "chi2" else rows
-
     def _scaling_of(self, sample: np.ndarray) -> Scaling:
-        """The scaling of mapped rows, with gamma folded in."""
-        kernel = self.params.kernel
-        # The chi-squared distance weighs columns itself.
-        mode = "uniform" if kernel == "chi2" else self.params.scaling
-        scaling = Scaling.of(self._mapped(sample), mode)
-        stretch = 1.0 if kernel == "linear" else self.params.gamma**0.5
-        return Scaling(scaling.centre, scaling.factors * stretch)
+        """The scaling that puts two typical rows a squared distance of 2 gamma apart."""
+        params = self.params
+        if params.kernel != "chi2":
+            scaling = Scaling.of(sample, params.scaling)
+            stretch = 1.0 if params.kernel == "linear" else params.gamma**0.5
+            return Scaling(scaling.centre, scaling.factors * stretch)
+        # This distance weighs columns itself, and needs their zeros left in place.
+        few = sample[spaced(np.arange(len(sample)), 300)].astype(np.float64)
+        size = max(np.abs(few).mean(), 1e-30)
+        points = np.ascontiguousarray(few / size, np.float32)
+        typical = max(_chi2().distances(points, points).mean(), 1e-6) * size
+        factors = np.full(sample.shape[1], 2 * params.gamma / typical, np.float32)
+        return Scaling(np.zeros_like(factors), factors)
+
+    def _kernel(
+        self, support: np.ndarray, points: np.ndarray, halves: np.ndarray | None = None
+    ) -> np.ndarray:
+        """(S, N) exp(-squared distance / 2). `halves` may give `_half_squares(support)`."""
+        if self.params.kernel == "chi2":
+            powers = _chi2().distances(support, points)
+            powers *= -0.5
+        else:
+            powers = support @ points.T
+            powers -= (_half_squares(support) if halves is None else halves)[:, None]
+            powers -= _half_squares(points)
+        # The floor keeps out denormal numbers, which are very slow.
+        return np.exp(np.clip(powers, -50, 0, out=powers), out=powers)
 
     def _similarities(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The rows as points, and their (S, N) kernel values with the support vectors."""
         arrays = self.arrays
-        points = Scaling(arrays["centre"], arrays["factors"]).apply(self._mapped(rows))
-        return points, gaussian(arrays["support"], points, arrays["half_squares"])
+        points = Scaling(arrays["centre"], arrays["factors"]).apply(rows)
+        return points, self._kernel(arrays["support"], points, arrays["half_squares"])
 
     def score(self, rows: np.ndarray) -> np.ndarray:
         offsets = self.arrays["offsets"]
@@ -170,21 +186,23 @@ class Svm(Regressor):
             return super().shares(rows, labels)
         points, values = self._similarities(rows)
         pulls = values.T * self.arrays["duals"][labels]
-        gradient = pulls @ self.arrays["support"] - pulls.sum(axis=1, keepdims=True) * points
-        gradient *= self.arrays["factors"]
+        support = self.arrays["support"]
         if self.params.kernel == "rbf":
-            return gradient * rows
-        return (gradient * chi2_slopes(rows)).reshape(len(rows), 3, rows.shape[1]).sum(axis=1)
+            gradient = pulls @ support - pulls.sum(axis=1, keepdims=True) * points
+        else:
+            gradient = np.empty_like(points)
+            for index, point in enumerate(points):
+                gradient[index] = pulls[index] @ _chi2().slopes(point, support) / -2
+        return gradient * self.arrays["factors"] * rows
 
     def cost(self, width: int) -> float:
-        return width * {"linear": 2e-10, "rbf": 2e-8, "chi2": 7e-8}[self.params.kernel]
+        return width * {"linear": 2e-10, "rbf": 2e-8, "chi2": 1e-7}[self.params.kernel]
 
     def check_arrays(self, width: int, classes: int) -> None:
         self.expect("offsets", np.float32, (classes,))
         if self.params.kernel == "linear":
             self.expect("weights", np.float32, (classes, width))
             return
-        width *= 3 if self.params.kernel == "chi2" else 1
         self.expect("centre", np.float32, (width,))
         self.expect("factors", np.float32, (width,), low=0)
         count = len(self.expect("support", np.float32, (None, width)))
@@ -201,10 +219,10 @@ class Svm(Regressor):
             self.arrays = fit_ridge(rows, targets, params.ridge, params.scaling)
             return
         scaling = self._scaling_of(rows[representatives(np.zeros(len(rows)))])
-        points = scaling.apply(self._mapped(rows))
+        points = scaling.apply(rows)
         chosen = spaced(context.rng("svm", "centres").permutation(len(rows)), params.centres)
         support = points[chosen]
-        values = gaussian(support, points, half_squares(support))
+        values = self._kernel(support, points)
         # The added diagonal keeps repeated rows from making the matrix singular.
         root = cholesky(values[:, chosen] + 0.01 * np.eye(len(chosen)), lower=True)
         whitened = solve_triangular(root.astype(np.float32), values, lower=True).T
@@ -218,6 +236,17 @@ class Svm(Regressor):
 
     def check_regression(self, width: int, targets: int) -> None:
         self.check_arrays(width, targets)
+
+
+def _chi2() -> ModuleType:
+    """Imported on demand, so that the other kernels need no numba."""
+    from shapeyard_plugins.learners import chi2
+
+    return chi2
+
+
+def _half_squares(points: np.ndarray) -> np.ndarray:
+    return np.einsum("ij,ij->i", points, points) / 2
 
 
 def _worst(margins: np.ndarray, below: float, most: int) -> np.ndarray:
