@@ -1,0 +1,73 @@
+"""Opening every image before any long work, so that faults are known up front."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from shapeyard.boxes import clip, sizes
+from shapeyard.context import Context
+from shapeyard.data.dataset import Dataset, Problem, Sample
+from shapeyard.images import Header, ImageError, verify_image
+
+PROBLEMS_SHOWN = 10
+
+
+def check_images(dataset: Dataset, context: Context | None = None) -> Dataset:
+    """Set each sample's `size` and `digest`, or its `fault`, and fit its boxes to its image.
+
+    Every faulty image is named through the context's reporter, and so are the first few other
+    problems. Samples that were checked before are left alone, and nothing is said twice.
+    """
+    context = context or Context()
+    pending = [s for s in dataset.samples if s.digest is None and s.fault is None]
+    if not pending:
+        return dataset
+    label = "Checking images" if len(pending) > 1 else None
+    checked, faults, others = {}, [], list(dataset.problems)
+    for old, (sample, remarks) in zip(pending, context.stream(_check, pending, label), strict=True):
+        checked[old] = sample
+        others += [Problem(sample.name, remark) for remark in remarks]
+        if sample.fault is not None:
+            faults.append(Problem(sample.name, sample.fault))
+    for problem in [*faults, *others[:PROBLEMS_SHOWN]]:
+        context.reporter.note(str(problem))
+    if len(others) > PROBLEMS_SHOWN:
+        more = len(others) - PROBLEMS_SHOWN
+        context.reporter.note(f"and {more} more problems; `shapeyard data inspect` lists them all")
+    samples = [checked.get(sample, sample) for sample in dataset.samples]
+    return replace(dataset, samples=samples, problems=[*faults, *others])
+
+
+def _check(sample: Sample) -> tuple[Sample, list[str]]:
+    try:
+        header, digest = verify_image(sample.path)
+    except ImageError as error:
+        return replace(sample, fault=error.reason, size=sample.size or sample.stated_size), []
+    if sample.region is not None:
+        x0, y0, x1, y1 = clip(np.array(sample.region), *header.size).tolist()
+        if x1 <= x0 or y1 <= y0:
+            return replace(sample, fault="the box lies outside the image"), []
+        return replace(sample, region=(x0, y0, x1, y1), size=(x1 - x0, y1 - y0), digest=digest), []
+    if not len(sample.boxes):
+        return replace(sample, size=header.size, digest=digest), []
+    boxes, remarks = _in_upright_frame(sample, header)
+    clipped = clip(boxes, *header.size)
+    inside = (sizes(clipped) > 0).all(axis=1)
+    for box in boxes[~inside]:
+        corners = ", ".join(f"{value:g}" for value in box)
+        remarks.append(f"the box ({corners}) lies outside the image; left out")
+    return replace(sample, boxes=clipped, size=header.size, digest=digest).keeping(inside), remarks
+
+
+def _in_upright_frame(sample: Sample, header: Header) -> tuple[np.ndarray, list[str]]:
+    boxes, stated, size = sample.boxes, sample.stated_size, header.size
+    if stated is None or stated == size:
+        return boxes, []
+    if header.sideways and stated == size[::-1]:
+        return header.turn(boxes), []
+    mismatch = "is {}x{}, but its annotation says {}x{}".format(*size, *stated)
+    scale = np.divide(size, stated)
+    same_shape = abs(scale[0] - scale[1]) <= (1 + scale.max()) / min(stated)
+    if same_shape and (boxes[:, 2:] <= np.multiply(stated, 1.02) + 1).all():
+        return boxes * np.tile(scale, 2), [f"{mismatch}; its boxes were scaled to fit"]
+    return boxes, [f"{mismatch}; its boxes were taken as they are"]

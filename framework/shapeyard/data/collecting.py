@@ -1,0 +1,217 @@
+"""Where readers put what they find, so that every format is cleaned and merged the same way."""
+
+import os
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from shapeyard.answers import BACKGROUND
+from shapeyard.data.dataset import Dataset, Problem, Sample
+from shapeyard.data.finding import AmbiguousImageError, ImageFinder
+from shapeyard.data.source import Source
+from shapeyard.errors import DataError
+
+UNNAMED_CLASS = "object"
+SAME_BOX_PIXELS = 0.51
+MAX_COORDINATE = 1e9
+
+
+@dataclass(slots=True)
+class _Image:
+    path: str
+    size: tuple[int, int] | None
+    image_id: int | str | None
+    splits: frozenset[str]
+    tag: int
+
+
+class Collector:
+    """Gathers images and boxes. `finish` puts corners in order, drops boxes without area, and
+    counts once what several files repeat."""
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.finder = ImageFinder(source)
+        self._images: list[_Image] = []
+        self._places: dict[str, int] = {}
+        self._classes: dict[str, int] = {}
+        self._ids: dict[str, int | str] = {}
+        self._files: dict[Path, int] = {}
+        self._problems: list[Problem] = []
+        self._unlabelled: list[str] = []
+        # A row is image, label, x0, y0, x1, y1, ignored, crowd, annotation file.
+        self._rows: list[Sequence[float]] = []
+        self._blocks: list[np.ndarray] = []
+
+    def problem(self, file: str | Path, message: str) -> None:
+        self._problems.append(Problem(self.source.name(file), message))
+
+    def uses(self, file: Path) -> int:
+        """Record that an annotation file was read, so that no output replaces it."""
+        return self._files.setdefault(file, len(self._files))
+
+    @contextmanager
+    def tolerating(self, file: Path) -> Iterator[None]:
+        """Around reading one image's annotation: a DataError becomes a problem, and reading goes
+        on. Add the image last, so that it is not taken for a negative."""
+        self.uses(file)
+        try:
+            yield
+        except DataError as error:
+            if self.source.is_file and file == self.source.path:
+                raise
+            self.problem(file, f"{str(error).removeprefix(f'{file}: ')}; its image is left out")
+
+    def label(self, name: object, own_id: int | str | None = None) -> int:
+        """The number of the class with this name."""
+        text = unicodedata.normalize("NFC", str(name)).strip() or UNNAMED_CLASS
+        if own_id is not None:
+            self._ids.setdefault(text, own_id)
+        return self._classes.setdefault(text, len(self._classes))
+
+    def locate(self, annotation: Path, *names: str) -> str:
+        """The path of the first of these names to be found; else where the last should be."""
+        for name in names:
+            try:
+                if found := self.finder.find(name, annotation):
+                    return found
+            except AmbiguousImageError as error:
+                rivals = " or ".join(map(self.source.name, error.args[:3]))
+                self.problem(annotation, f"{name} could be {rivals}; give its folder too")
+                break
+        return self.finder.expected(names[-1], annotation)
+
+    def image(
+        self,
+        path: str | Path,
+        splits: Iterable[str | None] = (),
+        size: tuple[int, int] | None = None,
+        image_id: int | str | None = None,
+        tag: str | None = None,
+    ) -> int:
+        """Add an image, or more splits to a known one. `size` is as the annotation states it."""
+        path, named = str(path), frozenset(filter(None, splits))
+        place = self._places.setdefault(path, len(self._images))
+        if place < len(self._images):
+            self._images[place].splits |= named
+        else:
+            label = BACKGROUND if tag is None else self.label(tag)
+            self._images.append(_Image(path, size, image_id, named, label))
+        return place
+
+    def unlabelled(self, paths: Iterable[str | Path]) -> None:
+        """Images that are no negatives, unless `image` adds them: they are not labelled yet."""
+        self._unlabelled += map(str, paths)
+
+    def box(
+        self,
+        file: Path,
+        image: int,
+        name: object,
+        corners: Sequence[float],
+        ignored: bool = False,
+        crowd: bool = False,
+    ) -> None:
+        """Add one object: x0, y0, x1, y1 in pixels, from the annotation file `file`."""
+        label = self.label(name)
+        self._rows.append((image, label, *corners, ignored or crowd, crowd, self.uses(file)))
+
+    def boxes(
+        self, file: Path, images: Any, labels: Any, corners: np.ndarray, ignored: Any, crowd: Any
+    ) -> None:
+        """Add N objects at once: (N, 4) corners, and (N,) of the rest."""
+        origin = np.full(len(corners), self.uses(file))
+        columns = [images, labels, corners, np.logical_or(ignored, crowd), crowd, origin]
+        self._blocks.append(np.column_stack(columns))
+
+    def finish(self) -> Dataset:
+        table = np.concatenate([np.array(self._rows, float).reshape(-1, 9), *self._blocks])
+        table = self._usable(table[np.argsort(table[:, 0], kind="stable")])
+        if len(self._files) > 1:
+            table = self._without_repeats(table)
+        images = self._images
+        labels = table[:, 1].astype(np.int64)
+        used = {*np.unique(labels).tolist(), *(image.tag for image in images)}
+        declared = self._ids.keys()
+        names = [*declared, *sorted(self._classes.keys() - declared)]
+        classes = tuple(name for name in names if self._classes[name] in used)
+        renumber = np.full(len(names) + 1, BACKGROUND)
+        renumber[[self._classes[name] for name in classes]] = range(len(classes))
+        labels, tags = renumber[labels], renumber.tolist()
+        boxes, ignored, crowd = table[:, 2:6].copy(), table[:, 6] > 0, table[:, 7] > 0
+        ends = np.searchsorted(table[:, 0], np.arange(len(images) + 1)).tolist()
+        spare = [path for path in dict.fromkeys(self._unlabelled) if path not in self._places]
+        start = len(self._common_folder([*self._places, *spare]))
+        samples = [
+            Sample(
+                Path(image.path),
+                image.path[start:].replace(os.sep, "/"),
+                boxes[first:last],
+                labels[first:last],
+                ignored[first:last],
+                crowd[first:last],
+                tags[image.tag],
+                image.image_id,
+                image.splits,
+                stated_size=image.size,
+            )
+            for image, first, last in zip(images, ends, ends[1:], strict=False)
+        ]
+        return Dataset(
+            samples,
+            classes,
+            self.source.given,
+            self._ids,
+            self._problems,
+            unlabelled=[Sample(Path(path), path[start:].replace(os.sep, "/")) for path in spare],
+            files=list(self._files),
+        )
+
+    def _common_folder(self, paths: list[str]) -> str:
+        """What names are relative to: the root, or the nearest folder that holds the images too."""
+        extremes = [min(paths), max(paths)] if paths else []
+        folders = [self.source.root, *map(os.path.dirname, extremes)]
+        return os.path.join(os.path.commonpath(folders), "")
+
+    def _report(self, row: np.ndarray, messages: str) -> None:
+        file, name = self._file_list[int(row[8])], self._class_list[int(row[1])]
+        corners = ", ".join(f"{value:g}" for value in row[2:6])
+        image = os.path.basename(self._images[int(row[0])].path)
+        self.problem(file, f"the {name} box ({corners}) in {image} {messages}")
+
+    def _usable(self, table: np.ndarray) -> np.ndarray:
+        self._file_list, self._class_list = list(self._files), list(self._classes)
+        first, second = table[:, 2:4], table[:, 4:6]
+        table[:, 2:4], table[:, 4:6] = np.minimum(first, second), np.maximum(first, second)
+        finite = (np.abs(table[:, 2:6]) < MAX_COORDINATE).all(axis=1)
+        usable = finite & (table[:, 4:6] > table[:, 2:4]).all(axis=1)
+        for row, is_finite in zip(table[~usable], finite[~usable], strict=True):
+            self._report(row, f"{'has no area' if is_finite else 'is not a place'}; left out")
+        return table[usable]
+
+    def _without_repeats(self, table: np.ndarray) -> np.ndarray:
+        """Drop boxes that an earlier file gave too. Twins within one file are the author's."""
+        mixed = (np.diff(table[:, 0]) == 0) & (np.diff(table[:, 8]) != 0)
+        keep = np.ones(len(table), bool)
+        renamed: dict[tuple[int, ...], int] = defaultdict(int)
+        for image in np.unique(table[1:, 0][mixed]):
+            first, last = np.searchsorted(table[:, 0], [image, image + 1])
+            for place in range(first + 1, last):
+                row, earlier = table[place], table[first:place]
+                near = np.abs(earlier[:, 2:6] - row[2:6]).max(axis=1) <= SAME_BOX_PIXELS
+                twins = earlier[near & (earlier[:, 8] != row[8])]
+                keep[place] = row[1] not in twins[:, 1]
+                if len(twins) and keep[place]:
+                    renamed[tuple(map(int, (row[8], row[1], twins[0, 8], twins[0, 1])))] += 1
+        for (file, label, other_file, other_label), count in renamed.items():
+            name, other_name = self._class_list[label], self._class_list[other_label]
+            other = self.source.name(self._file_list[other_file])
+            message = f"{count} of its {name} boxes are {other_name} in {other}; both are kept"
+            self.problem(self._file_list[file], message)
+        return table[keep]

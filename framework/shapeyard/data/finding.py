@@ -1,0 +1,125 @@
+"""Finding the image that an annotation means, when its path is from another machine or folder."""
+
+import os
+from collections import defaultdict
+from functools import cached_property
+from pathlib import Path
+
+from shapeyard.data.source import IMAGE_FOLDERS, Source, folded, is_image
+from shapeyard.data.splits import split_word
+
+SEARCH_DEPTH = 4
+
+
+class AmbiguousImageError(LookupError):
+    """Several images fit a name equally well. The arguments are their paths."""
+
+
+def _stem(name: str) -> str:
+    return folded(name.rpartition(".")[0] if is_image(name) else name)
+
+
+def _shared_start(first: list[str], second: list[str]) -> int:
+    pairs = zip(first, second, strict=False)
+    return next((i for i, (a, b) in enumerate(pairs) if a != b), min(len(first), len(second)))
+
+
+class ImageFinder:
+    """Looks where the annotation says, and then for the same name anywhere in the data set."""
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self._folders: dict[tuple[str, Path], list[tuple[str, set[str]]]] = {}
+        self._names: dict[str, set[str]] = {}
+        self._stems: dict[str, dict[str, list[str]]] = {}
+
+    def find(self, stated: str, annotation: Path) -> str | None:
+        """The absolute path of the image that the file `annotation` calls `stated`, if any."""
+        folder, _, name = stated.replace("\\", "/").rpartition("/")
+        places = self._places(folder, annotation)
+        for place, names in places:
+            if name in names:
+                return os.path.join(place, name)
+        stem = _stem(name)
+        found = [
+            os.path.join(place, other)
+            for place, _ in places
+            for other in self._stems_in(place).get(stem, ())
+        ]
+        # If the stated folder is there, a namesake in another folder is another picture.
+        if not found and not (places and folder not in ("", ".")):
+            split = split_word(annotation.parent.name) or split_word(annotation.stem)
+            found = [path for path in self._index.get(stem, ()) if self._may_hold(path, split)]
+        if len(found) < 2:
+            return found[0] if found else None
+        ranks = [self._rank(path, folder, name, annotation) for path in found]
+        best = [path for path, rank in zip(found, ranks, strict=True) if rank == max(ranks)]
+        if len({os.path.realpath(path) for path in best}) > 1:
+            raise AmbiguousImageError(*best)
+        return best[0]
+
+    def expected(self, stated: str, annotation: Path) -> str:
+        """Where a missing image should have been."""
+        folder, _, name = stated.replace("\\", "/").rpartition("/")
+        places = self._places(folder, annotation)
+        inside = not (os.path.isabs(folder) or ":" in folder)
+        guess = os.path.join(annotation.parent, folder if inside else "")
+        return os.path.normpath(os.path.join(places[0][0] if places else guess, name))
+
+    def _places(self, folder: str, annotation: Path) -> list[tuple[str, set[str]]]:
+        """The folders that `folder` may be, seen from the annotation or from above it."""
+        if (folder, annotation) not in self._folders:
+            bases = annotation.parents[: 1 if folder in ("", ".") else SEARCH_DEPTH]
+            places = dict.fromkeys(os.path.normpath(os.path.join(base, folder)) for base in bases)
+            held = [(place, self._names_in(place)) for place in places]
+            self._folders[folder, annotation] = [pair for pair in held if pair[1]][:1]
+        return self._folders[folder, annotation]
+
+    def _names_in(self, folder: str) -> set[str]:
+        if folder not in self._names:
+            self._names[folder] = set(self.source.listing(folder)[0])
+        return self._names[folder]
+
+    def _stems_in(self, folder: str) -> dict[str, list[str]]:
+        if folder not in self._stems:
+            self._stems[folder] = defaultdict(list)
+            for name in filter(is_image, self.source.listing(folder)[0]):
+                self._stems[folder][_stem(name)].append(name)
+        return self._stems[folder]
+
+    @cached_property
+    def _index(self) -> dict[str, list[str]]:
+        """Images by stem: those under the root or, if it holds none, those in folders beside it."""
+        source = self.source
+        index: dict[str, list[str]] = defaultdict(list)
+        areas = [(source.root, SEARCH_DEPTH if source.is_file else None), (source.root.parent, 2)]
+        for top, depth in areas:
+            for folder, names in source.walk(top, depth):
+                for name in filter(is_image, names):
+                    index[_stem(name)].append(os.path.join(folder, name))
+            if index:
+                break
+        return index
+
+    @staticmethod
+    def _may_hold(path: str, split: str | None) -> bool:
+        """A missing train/1.jpg must not be replaced by test/1.jpg."""
+        if split is None:
+            return True
+        other = split_word(os.path.basename(os.path.dirname(path)))
+        return other is None or (other == "test") == (split == "test")
+
+    @staticmethod
+    def _rank(path: str, folder: str, name: str, annotation: Path) -> tuple[int, ...]:
+        *folders, own_name = folded(path).split(os.sep)
+        home = folded(str(annotation.parent)).split(os.sep)
+        split = split_word(annotation.stem)
+        return (
+            _shared_start(folders[::-1], folded(folder).split("/")[::-1]),
+            _shared_start(folders, home),
+            _shared_start(folders[::-1], home[::-1]),
+            folders[-1] in folded(annotation.stem),
+            split is not None and split in map(split_word, folders[-2:]),
+            own_name == folded(name),
+            not IMAGE_FOLDERS.isdisjoint(folders[-2:]),
+        )

@@ -1,0 +1,1 @@
+"""Data set formats, a module each."""
