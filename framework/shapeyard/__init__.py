@@ -13,9 +13,13 @@ if TYPE_CHECKING:
     from shapeyard.data.loading import load_dataset as load_dataset
     from shapeyard.errors import ShapeyardError as ShapeyardError
     from shapeyard.evaluation import evaluate as evaluate
+    from shapeyard.explanation import explain as explain
     from shapeyard.model import Model as Model
     from shapeyard.model import load_model as load_model
+    from shapeyard.registry import load_plugin as load_plugin
     from shapeyard.training import train as train
+
+__version__ = "0.1.0"
 
 _HOMES = {
     "Classification": "answers",
@@ -24,8 +28,10 @@ _HOMES = {
     "Model": "model",
     "ShapeyardError": "errors",
     "evaluate": "evaluation",
+    "explain": "explanation",
     "load_dataset": "data.loading",
     "load_model": "model",
+    "load_plugin": "registry",
     "train": "training",
 }
 __all__ = list(_HOMES)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, RootModel
 
 from shapeyard.errors import ModelError
 
@@ -17,6 +17,10 @@ class Parameters(BaseModel):
     """Base of each component's `Params`. Declare fields with defaults, limits and descriptions."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+
+
+class Stage(RootModel[dict[str, Any] | str]):
+    """A detector's parameter that holds a pipeline; `tuple[Stage, ...]` holds several."""
 
 
 class Component:

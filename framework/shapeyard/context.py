@@ -1,5 +1,6 @@
 """What a piece of work runs with: its seed, its threads, its progress display and its cache."""
 
+import os
 import threading
 import zlib
 from collections import deque
@@ -10,6 +11,8 @@ from dataclasses import dataclass, field
 from typing import Protocol, TypeVar
 
 import numpy as np
+
+from shapeyard.errors import ConfigError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -92,9 +95,9 @@ class Context:
 def resolve_jobs(jobs: int | None) -> int:
     """`None` means every core that this process may use."""
     if jobs is not None:
+        if jobs < 1:
+            raise ConfigError(f"jobs: should be 1 or more, not {jobs}")
         return jobs
-    import os
-
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 

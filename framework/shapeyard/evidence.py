@@ -30,6 +30,11 @@ class Evidence:
     rows: np.ndarray
     shares: np.ndarray | None
 
+    def __getitem__(self, chosen: np.ndarray) -> Evidence:
+        shares = None if self.shares is None else self.shares[chosen]
+        boxes, labels, rows = self.boxes[chosen], self.labels[chosen], self.rows[chosen]
+        return Evidence(self.scene, boxes, labels, self.classes, rows, shares)
+
 
 @dataclass(frozen=True)
 class Panel:

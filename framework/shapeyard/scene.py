@@ -28,6 +28,8 @@ class Scene:
     """An upright uint8 image, gray (H, W) or RGB (H, W, 3). Its arrays must not be written to.
 
     Given a function and a size in place of pixels, it loads on first use and can be released.
+    `wanted` is the range of object sizes that the user asked for, as the longer side in this
+    scene's pixels; either end may be None.
     """
 
     def __init__(
@@ -39,6 +41,7 @@ class Scene:
         self._source = pixels
         self._kept: dict[Hashable, Any] = {}
         self.cache = cache
+        self.wanted: tuple[float | None, float | None] = (None, None)
         self.width, self.height = size or (self.pixels.shape[1], self.pixels.shape[0])
 
     def keep(self, key: Hashable, compute: Callable[[], Value]) -> Value:
