@@ -12,13 +12,15 @@ from typing import Any
 import numpy as np
 
 from shapeyard.answers import BACKGROUND
+from shapeyard.boxes import iou
 from shapeyard.data.dataset import Dataset, Problem, Sample
-from shapeyard.data.finding import AmbiguousImageError, ImageFinder
-from shapeyard.data.source import Source
+from shapeyard.data.finding import AmbiguousImageError, ImageFinder, image_stem
+from shapeyard.data.source import Source, is_image
 from shapeyard.errors import DataError
 
 UNNAMED_CLASS = "object"
-SAME_BOX_PIXELS = 0.51
+# Overlaps, between two files: of one object drawn twice, and of one box under two names.
+SAME_OBJECT, SAME_BOX = 0.6, 0.95
 MAX_COORDINATE = 1e9
 
 
@@ -44,6 +46,8 @@ class Collector:
         self._ids: dict[str, int | str] = {}
         self._files: dict[Path, int] = {}
         self._problems: list[Problem] = []
+        self._file_list: list[Path] = []
+        self._class_list: list[str] = []
         self._unlabelled: list[str] = []
         # A row is image, label, x0, y0, x1, y1, ignored, crowd, annotation file.
         self._rows: list[Sequence[float]] = []
@@ -87,6 +91,26 @@ class Collector:
                 break
         return self.finder.expected(names[-1], annotation)
 
+    def companion(self, annotation: Path, stated: str) -> str:
+        """The image of a file that annotates just one. The name inside goes stale when files are
+        renamed, so the image that is named like the annotation comes first."""
+        name = stated.replace("\\", "/").rpartition("/")[2]
+        if image_stem(name) == image_stem(annotation.stem):
+            return self.locate(annotation, stated)
+        taken = not name or os.path.exists(
+            annotation.parent / f"{Path(name).stem}{annotation.suffix}"
+        )
+        return self.locate(annotation, annotation.stem, *([] if taken else [stated]))
+
+    def size_of(self, image: Path) -> tuple[int, int] | None:
+        """An image's upright size; None if it is broken, which `check_images` will report."""
+        from shapeyard.images import ImageError, read_header
+
+        try:
+            return read_header(image).size
+        except ImageError:
+            return None
+
     def image(
         self,
         path: str | Path,
@@ -108,6 +132,17 @@ class Collector:
     def unlabelled(self, paths: Iterable[str | Path]) -> None:
         """Images that are no negatives, unless `image` adds them: they are not labelled yet."""
         self._unlabelled += map(str, paths)
+
+    def rest_unlabelled(self) -> None:
+        """Mark every other image as `unlabelled`, except namesakes in other folders: masks, say."""
+        if self.source.is_file:
+            return
+        folders = sorted({os.path.dirname(path) for path in self._places})
+        stems = {image_stem(os.path.basename(path)) for path in self._places}
+        for folder in folders:
+            names = filter(is_image, self.source.listing(folder)[0])
+            self.unlabelled(os.path.join(folder, name) for name in names)
+        self.unlabelled(path for path in self.source.images if image_stem(path.name) not in stems)
 
     def box(
         self,
@@ -198,17 +233,22 @@ class Collector:
     def _without_repeats(self, table: np.ndarray) -> np.ndarray:
         """Drop boxes that an earlier file gave too. Twins within one file are the author's."""
         mixed = (np.diff(table[:, 0]) == 0) & (np.diff(table[:, 8]) != 0)
-        keep = np.ones(len(table), bool)
+        images, keep = table[:, 0].copy(), np.ones(len(table), bool)
         renamed: dict[tuple[int, ...], int] = defaultdict(int)
-        for image in np.unique(table[1:, 0][mixed]):
-            first, last = np.searchsorted(table[:, 0], [image, image + 1])
-            for place in range(first + 1, last):
-                row, earlier = table[place], table[first:place]
-                near = np.abs(earlier[:, 2:6] - row[2:6]).max(axis=1) <= SAME_BOX_PIXELS
-                twins = earlier[near & (earlier[:, 8] != row[8])]
-                keep[place] = row[1] not in twins[:, 1]
-                if len(twins) and keep[place]:
-                    renamed[tuple(map(int, (row[8], row[1], twins[0, 8], twins[0, 1])))] += 1
+        for image in np.unique(images[1:][mixed]):
+            places = np.arange(*np.searchsorted(images, [image, image + 1]))
+            files = table[places, 8]
+            for file in np.unique(files)[1:]:
+                new, old = places[files == file], table[places[(files < file) & keep[places]]]
+                free = np.ones(len(old), bool)
+                for place, row in zip(new, table[new], strict=True):
+                    overlaps = iou(row[None, 2:6], old[:, 2:6])[0] * free
+                    alike = overlaps * (old[:, 1] == row[1])
+                    if alike.max() >= SAME_OBJECT:
+                        keep[place] = free[alike.argmax()] = False
+                    elif overlaps.max() >= SAME_BOX:
+                        twin = old[overlaps.argmax()]
+                        renamed[tuple(map(int, (file, row[1], twin[8], twin[1])))] += 1
         for (file, label, other_file, other_label), count in renamed.items():
             name, other_name = self._class_list[label], self._class_list[other_label]
             other = self.source.name(self._file_list[other_file])

@@ -2,6 +2,7 @@
 
 import os
 from collections import defaultdict
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -15,11 +16,13 @@ class AmbiguousImageError(LookupError):
     """Several images fit a name equally well. The arguments are their paths."""
 
 
-def _stem(name: str) -> str:
+def image_stem(name: str) -> str:
+    """What an image and its annotation share: the folded name without any image ending."""
     return folded(name.rpartition(".")[0] if is_image(name) else name)
 
 
-def _shared_start(first: list[str], second: list[str]) -> int:
+def shared_start(first: Sequence[str], second: Sequence[str]) -> int:
+    """How many leading parts two paths share."""
     pairs = zip(first, second, strict=False)
     return next((i for i, (a, b) in enumerate(pairs) if a != b), min(len(first), len(second)))
 
@@ -40,7 +43,7 @@ class ImageFinder:
         for place, names in places:
             if name in names:
                 return os.path.join(place, name)
-        stem = _stem(name)
+        stem = image_stem(name)
         found = [
             os.path.join(place, other)
             for place, _ in places
@@ -64,7 +67,9 @@ class ImageFinder:
         places = self._places(folder, annotation)
         inside = not (os.path.isabs(folder) or ":" in folder)
         guess = os.path.join(annotation.parent, folder if inside else "")
-        return os.path.normpath(os.path.join(places[0][0] if places else guess, name))
+        if places and folder not in ("", "."):
+            guess = places[0][0]
+        return os.path.normpath(os.path.join(guess, name))
 
     def _places(self, folder: str, annotation: Path) -> list[tuple[str, set[str]]]:
         """The folders that `folder` may be, seen from the annotation or from above it."""
@@ -84,7 +89,7 @@ class ImageFinder:
         if folder not in self._stems:
             self._stems[folder] = defaultdict(list)
             for name in filter(is_image, self.source.listing(folder)[0]):
-                self._stems[folder][_stem(name)].append(name)
+                self._stems[folder][image_stem(name)].append(name)
         return self._stems[folder]
 
     @cached_property
@@ -96,7 +101,7 @@ class ImageFinder:
         for top, depth in areas:
             for folder, names in source.walk(top, depth):
                 for name in filter(is_image, names):
-                    index[_stem(name)].append(os.path.join(folder, name))
+                    index[image_stem(name)].append(os.path.join(folder, name))
             if index:
                 break
         return index
@@ -115,9 +120,9 @@ class ImageFinder:
         home = folded(str(annotation.parent)).split(os.sep)
         split = split_word(annotation.stem)
         return (
-            _shared_start(folders[::-1], folded(folder).split("/")[::-1]),
-            _shared_start(folders, home),
-            _shared_start(folders[::-1], home[::-1]),
+            shared_start(folders[::-1], folded(folder).split("/")[::-1]),
+            shared_start(folders, home),
+            shared_start(folders[::-1], home[::-1]),
             folders[-1] in folded(annotation.stem),
             split is not None and split in map(split_word, folders[-2:]),
             own_name == folded(name),

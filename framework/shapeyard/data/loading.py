@@ -14,7 +14,7 @@ from shapeyard.answers import BACKGROUND_NAME
 from shapeyard.data.dataset import Dataset, Problem, Sample
 from shapeyard.data.reader import Reader
 from shapeyard.data.source import Source, is_image
-from shapeyard.errors import DataError, ShapeyardError
+from shapeyard.errors import DataError
 from shapeyard.registry import installed
 
 Paths = str | Path | Sequence[str | Path]
@@ -60,12 +60,7 @@ def load_inputs(paths: Paths, format: str | None = None, split: str | None = Non
 
 def recognised(source: Source) -> Iterator[str]:
     """The formats that the data looks like, likeliest first."""
-    registry, readers = installed(), {}
-    for name in registry.names("reader"):
-        try:
-            readers[name] = registry.entry("reader", name).load()()
-        except (ShapeyardError, ImportError):
-            continue  # One broken plugin must not stop the other formats; `--format` shows why.
+    readers = {name: reader() for name, reader in installed().usable("reader").items()}
     for name in sorted(readers, key=lambda name: -readers[name].priority):
         if readers[name].recognises(source):
             yield name

@@ -14,6 +14,7 @@ MAX_BYTES = 2_000_000_000
 MAX_FILES = 5_000_000
 MAX_DEPTH = 32
 PEEK_BYTES = 32_768
+IGNORE_FILE = ".shapeyardignore"
 
 # HEIC cannot be decoded. It is listed so that such photographs are reported, not overlooked.
 IMAGE_SUFFIXES = (
@@ -55,7 +56,8 @@ def read_text(path: Path) -> str:
 class Source:
     """`path` is what the user named, made absolute. `root` is that folder, or that file's folder.
 
-    Listings are sorted, and leave out hidden files and the litter of file managers.
+    Listings are sorted, and leave out hidden files and the litter of file managers. A folder
+    below the root that holds an `IGNORE_FILE` is passed over.
     """
 
     def __init__(self, path: str | Path) -> None:
@@ -101,7 +103,7 @@ class Source:
         while pending:
             folder, above = pending.pop()
             real = os.path.realpath(folder)
-            if real in above:
+            if real in above or (above and os.path.exists(os.path.join(folder, IGNORE_FILE))):
                 continue
             files, folders = self.listing(folder)
             count += len(files) + len(folders)
@@ -130,8 +132,24 @@ class Source:
 
     def matching(self, pattern: bytes, *suffixes: str) -> Iterator[Path]:
         """Those of `files` whose opening bytes hold the regular expression."""
-        search = re.compile(pattern).search
-        return (path for path in self.files(*suffixes) if search(self.head(path)))
+        return (path for path in self.files(*suffixes) if self.opens_with(path, pattern))
+
+    def companions(self, pattern: bytes, suffix: str) -> list[Path]:
+        """For formats with a file for each image: those `matching`, and those that are named after
+        an image in a folder with a match, so that a damaged one is reported."""
+        if self.is_file:
+            return [self.path]
+        matched = set(self.matching(pattern, suffix))
+        folders = {path.parent for path in matched}
+        stems = {folded(path.stem) for path in self.images}
+        return [
+            path
+            for path in self.files(suffix)
+            if path in matched or (path.parent in folders and folded(path.stem) in stems)
+        ]
+
+    def opens_with(self, path: Path, pattern: bytes) -> bool:
+        return re.search(pattern, self.head(path)) is not None
 
     def head(self, path: Path) -> bytes:
         """A file's opening bytes, for telling its format. Zero bytes, as in UTF-16, are dropped."""

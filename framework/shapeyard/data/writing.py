@@ -13,22 +13,17 @@ import numpy as np
 
 from shapeyard.answers import BACKGROUND
 from shapeyard.data.dataset import Dataset, Sample
-from shapeyard.data.loading import category_ids, reader_named
+from shapeyard.data.loading import category_ids
 from shapeyard.data.reader import Writer
-from shapeyard.data.source import folded
+from shapeyard.data.source import IGNORE_FILE, folded, is_image
 from shapeyard.errors import ShapeyardError
 from shapeyard.files import check_writable
 from shapeyard.registry import installed
 
 
 def writers() -> dict[str, Writer]:
-    readers = {}
-    for name in installed().names("reader"):
-        try:
-            readers[name] = reader_named(name)
-        except (ShapeyardError, ImportError):
-            continue
-    return {name: reader for name, reader in readers.items() if isinstance(reader, Writer)}
+    readers = installed().usable("reader")
+    return {name: reader() for name, reader in readers.items() if issubclass(reader, Writer)}
 
 
 def writer_for(target: Path, format: str | None) -> Writer:
@@ -61,7 +56,17 @@ def write_dataset(dataset: Dataset, target: Path, format: str | None = None) -> 
     check_target(target, dataset, folder=writer.suffix is None)
     dataset, remarks = _writable(dataset)
     with staged(target, folder=writer.suffix is None) as partial:
-        return remarks + writer.write(dataset, partial)
+        remarks += writer.write(dataset, partial)
+        if partial.is_dir():
+            keep_apart(partial, dataset)
+    return remarks
+
+
+def keep_apart(output: Path, dataset: Dataset) -> None:
+    """If an output folder lies within the data, mark it so that it is never read as part of it."""
+    data = Path(dataset.source).resolve()
+    if dataset.source and data in output.resolve().parents:
+        (output / IGNORE_FILE).touch()
 
 
 @contextmanager
@@ -93,20 +98,29 @@ def relative_path(sample: Sample, target: Path) -> str:
 
 
 def distinct_stems(dataset: Dataset) -> list[str]:
-    """A file stem for each sample, for formats that keep all images in one folder."""
+    """A file stem for each sample, for outputs that keep all images in one folder."""
     paths = [PurePosixPath(sample.name) for sample in dataset.samples]
     uses = Counter(folded(path.stem) for path in paths)
-    stems, taken = [], set()
+    stems, copies = [], Counter[str]()
     for path in paths:
-        base = (
-            path.stem if uses[folded(path.stem)] == 1 else "_".join([*path.parts[:-1], path.stem])
-        )
-        stem, copy = base, 1
-        while folded(stem) in taken:
-            stem = f"{base}_{(copy := copy + 1)}"
-        taken.add(folded(stem))
+        shared = uses[folded(path.stem)] > 1
+        stem = base = "_".join([*path.parts[:-1], path.stem]) if shared else path.stem
+        while copies[folded(stem)]:
+            copies[folded(base)] += 1
+            stem = f"{base}_{copies[folded(base)]}"
+        copies[folded(stem)] += 1
         stems.append(stem)
     return stems
+
+
+def copy_image(sample: Sample, folder: Path, stem: str) -> None:
+    """Put a copy of the image file, byte for byte, in a folder."""
+    folder.mkdir(parents=True, exist_ok=True)
+    shutil.copyfile(sample.path, folder / image_name(sample, stem))
+
+
+def image_name(sample: Sample, stem: str) -> str:
+    return stem + (sample.path.suffix if is_image(sample.path.name) else ".jpg")
 
 
 def _writable(dataset: Dataset) -> tuple[Dataset, list[str]]:

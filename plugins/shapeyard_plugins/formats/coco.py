@@ -1,6 +1,7 @@
 """COCO JSON: one file, or a folder with a file for each split."""
 
 import json
+import re
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -16,21 +17,23 @@ from shapeyard.errors import DataError
 from shapeyard_plugins.formats.parsing import bounds, is_set, number, plain, read_json, stated_size
 
 _SIGN = rb'(?s)\A[^\[{]{0,200}\{.*?"(images|annotations|categories|licenses)"\s*:\s*\[\s*[{\]]'
+_PREDICTIONS = "Predicted by shapeyard"
+_WHOLE = re.compile(r"0|[1-9][0-9]{0,30}")
 _IGNORE_KEYS = ("ignore", "difficult")
 
 
 class Coco(Writer):
     """Crowds are ignored regions, and images without annotations are negatives."""
 
-    priority = 90
+    priority = 70
     suffix = ".json"
 
     def recognises(self, source: Source) -> bool:
-        return any(source.matching(_SIGN, ".json"))
+        return bool(_files(source))
 
     def read(self, source: Source) -> Dataset:
         found = Collector(source)
-        files = [source.path] if source.is_file else list(source.matching(_SIGN, ".json"))
+        files = [source.path] if source.is_file else _files(source)
         for file in files:
             found.uses(file)
             content = read_json(file)
@@ -67,9 +70,17 @@ class Coco(Writer):
                     annotation["score"] = float(sample.scores[index])
                 annotations.append(annotation)
         categories = [{"id": own, "name": name} for name, own in dataset.category_ids.items()]
-        content = {"info": {}, "images": images, "annotations": annotations}
+        predicted = any(sample.scores is not None for sample in dataset.samples)
+        info = {"description": _PREDICTIONS} if predicted else {}
+        content = {"info": info, "images": images, "annotations": annotations}
         target.write_text(json.dumps(content | {"categories": categories}), encoding="utf-8")
         return []
+
+
+def _files(source: Source) -> list[Path]:
+    """In a folder, the predictions that `write` left there are not annotations."""
+    files = source.matching(_SIGN, ".json")
+    return [f for f in files if source.is_file or not source.opens_with(f, _PREDICTIONS.encode())]
 
 
 def _not_ground_truth(content: Any) -> str | None:
@@ -97,13 +108,8 @@ def _entries(file: Path, content: Any, key: str) -> list[dict[str, Any]]:
 def _key(value: Any) -> Any:
     """Ids 7, 7.0 and "7" are one id."""
     if isinstance(value, str):
-        text = value.strip()
-        return int(text) if text.isdecimal() and len(text) < 30 and text[0] != "0" else _zero(text)
+        return int(value) if _WHOLE.fullmatch(value) else value
     return value if isinstance(value, int | float) else None
-
-
-def _zero(text: str) -> int | str:
-    return 0 if text == "0" else text
 
 
 def _own_id(file: Path, entry: dict[str, Any], kind: str, seen: dict[Any, int]) -> int | str:
