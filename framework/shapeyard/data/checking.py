@@ -12,11 +12,13 @@ from shapeyard.images import Header, ImageError, verify_image
 PROBLEMS_SHOWN = 10
 
 
-def check_images(dataset: Dataset, context: Context | None = None) -> Dataset:
+def check_images(
+    dataset: Dataset, context: Context | None = None, announce: bool = True
+) -> Dataset:
     """Set each sample's `size` and `digest`, or its `fault`, and fit its boxes to its image.
 
-    Every faulty image is named through the context's reporter, and so are the first few other
-    problems. Samples that were checked before are left alone, and nothing is said twice.
+    To `announce` is to name every faulty image through the context's reporter, and the first few
+    other problems. Samples that were checked before are left alone, and nothing is said twice.
     """
     context = context or Context()
     pending = [s for s in dataset.samples if s.digest is None and s.fault is None]
@@ -29,13 +31,17 @@ def check_images(dataset: Dataset, context: Context | None = None) -> Dataset:
         others += [Problem(sample.name, remark) for remark in remarks]
         if sample.fault is not None:
             faults.append(Problem(sample.name, sample.fault))
-    for problem in [*faults, *others[:PROBLEMS_SHOWN]]:
-        context.reporter.note(str(problem))
-    if len(others) > PROBLEMS_SHOWN:
-        more = len(others) - PROBLEMS_SHOWN
-        context.reporter.note(f"and {more} more problems; `shapeyard data inspect` lists them all")
+    if announce:
+        _announce(faults, others, context)
     samples = [checked.get(sample, sample) for sample in dataset.samples]
     return replace(dataset, samples=samples, problems=[*faults, *others])
+
+
+def _announce(faults: list[Problem], others: list[Problem], context: Context) -> None:
+    for problem in [*faults, *others[:PROBLEMS_SHOWN]]:
+        context.reporter.note(str(problem))
+    if (more := len(others) - PROBLEMS_SHOWN) > 0:
+        context.reporter.note(f"and {more} more problems; `shapeyard data inspect` lists them all")
 
 
 def _check(sample: Sample) -> tuple[Sample, list[str]]:

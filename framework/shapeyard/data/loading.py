@@ -58,11 +58,14 @@ def load_inputs(paths: Paths, format: str | None = None, split: str | None = Non
     return _numbered(replace(merged, chosen=True))
 
 
-def recognised(source: Source) -> Iterator[str]:
-    """The formats that the data looks like, likeliest first."""
+def recognised(source: Source, fallback: bool = True) -> Iterator[str]:
+    """The formats that the data looks like, likeliest first.
+
+    Without `fallback`, those of priority 0, which fit any folder of images, are passed over.
+    """
     readers = {name: reader() for name, reader in installed().usable("reader").items()}
     for name in sorted(readers, key=lambda name: -readers[name].priority):
-        if readers[name].recognises(source):
+        if (fallback or readers[name].priority) and readers[name].recognises(source):
             yield name
 
 
