@@ -11,6 +11,7 @@ import numpy as np
 
 from shapeyard.answers import Answer
 from shapeyard.context import Context, Reporter, resolve_jobs, single_threaded_libraries
+from shapeyard.data.checking import check_images
 from shapeyard.data.dataset import Dataset, Problem, Sample
 from shapeyard.errors import DataError
 from shapeyard.examples import Task
@@ -42,6 +43,7 @@ class Evaluation:
     unreadable: Sequence[Problem] = ()
     unknown_classes: tuple[str, ...] = ()
     seen: int = 0
+    split: str | None = None
 
     @property
     def task(self) -> Task:
@@ -76,16 +78,14 @@ class Evaluation:
 
         Under detection, the last column holds the misses and the last row the false alarms.
         """
-        outcomes = self.outcomes
-        if isinstance(outcomes, DetectionOutcomes):
-            return confusion_matrix(*outcomes.pairs(self.threshold), len(self.classes))
-        return confusion_matrix(outcomes.truth, outcomes.predicted, len(self.classes))
+        return confusion_matrix(*self.outcomes.pairs(self.threshold), len(self.classes))
 
     def to_dict(self) -> dict[str, Any]:
         """What `shapeyard evaluate --json` prints."""
         return {
             "task": self.task,
             "complete": self.complete,
+            "split": self.split,
             "images": len(self.samples),
             "trained_on": self.seen,
             "metrics": self.metrics,
@@ -120,7 +120,7 @@ def judge(
     }
     unreadable = [Problem(name, message) for name, message in faults.items()]
     unknown = tuple(name for name in _used_classes(dataset) if name not in classes)
-    return Evaluation(outcomes, samples, classes, threshold, unreadable, unknown)
+    return Evaluation(outcomes, samples, classes, threshold, unreadable, unknown, 0, dataset.split)
 
 
 def _used_classes(dataset: Dataset) -> list[str]:
@@ -150,16 +150,13 @@ def evaluate(
 ) -> Evaluation:
     """Run `model` on every image, with no threshold, and score it against the annotations.
 
-    A detector on data without boxes is scored as a classifier, by its strongest detection. An
-    image that cannot be read counts as missed, and the result is then not `complete`.
+    Of data with splits, it takes test, else val. A detector on data without boxes is scored as a
+    classifier, by its strongest detection. An image that cannot be read counts as missed, and the
+    result is then not `complete`.
     """
-    from shapeyard.data.checking import check_images
-
     context = Context(jobs=resolve_jobs(jobs), reporter=reporter or Reporter(), cache=cache)
     with single_threaded_libraries():
-        checked = check_images(dataset, context)
-        scored = scorable(model, checked)
+        scored = scorable(model, check_images(dataset.for_evaluation(), context))
         answers = list(model.predict_samples(scored.samples, context, threshold=-np.inf))
     evaluation = judge(scored, answers, model.classes, model.task, model.threshold)
-    seen = {sample.path for sample in checked.samples if sample.digest in model.trained_on}
-    return replace(evaluation, seen=sum(sample.path in seen for sample in scored.samples))
+    return replace(evaluation, seen=sum(s.digest in model.trained_on for s in scored.samples))

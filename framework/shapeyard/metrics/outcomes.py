@@ -81,6 +81,10 @@ class ClassOutcomes(Outcomes):
             return self._accuracy(True, weights)
         return super().metric(name, weights)
 
+    def pairs(self, threshold: float) -> tuple[np.ndarray, np.ndarray]:
+        """Each image's true and predicted class. The threshold has been applied already."""
+        return self.truth, np.maximum(self.predicted, BACKGROUND)
+
 
 @dataclass(frozen=True)
 class DetectionOutcomes(Outcomes):
@@ -165,5 +169,5 @@ class DetectionOutcomes(Outcomes):
 def confusion_matrix(truth: np.ndarray, predicted: np.ndarray, classes: int) -> np.ndarray:
     """(C + 1, C + 1) counts, true class by predicted class, with the background last."""
     matrix = np.zeros((classes + 1, classes + 1), np.int64)
-    np.add.at(matrix, (truth, np.maximum(predicted, BACKGROUND)), 1)
+    np.add.at(matrix, (truth, predicted), 1)
     return matrix
