@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, ClassVar, Literal, NamedTuple
 
 import numpy as np
 from numpy import uint64 as u64
@@ -51,6 +51,8 @@ class KMeans(Codebook):
     Lengths are taken relative to the window, so an object has the same words at any size. A row
     reshapes to (cells, words, depth). Each cell is divided by its total, then square-rooted.
     """
+
+    most_images: ClassVar[int | None] = 1000
 
     class Params(Parameters):
         size: int = Field(200, ge=1, le=20_000, description="The most words")

@@ -18,6 +18,8 @@ from shapeyard_plugins.hog.pyramid import Pyramid
 CLIP = 0.2
 # Bilinear sampling is free of aliasing up to a step of about this many pixels.
 LONGEST_STEP = 1.5
+# Voting in bands of about this size keeps its arrays in the cache and spares page faults.
+BAND_SAMPLES = 12_000
 MEAN_WEIGHT = 0.5
 OPPONENT_GAIN = 4.0
 
@@ -146,14 +148,15 @@ def _vote(
     """Share each pixel among four cells and two bins. Cell c's centre is at sample c * size."""
     bins, lower, upper = votes
     u0, v0, u1, v1 = bounds
-    period, total, four = len(histograms), u64(histograms.shape[1]), u64(4)
+    period, first, count = len(histograms), v0 // size, ((v1 - 1) // size + 1 - v0 // size) * pitch
+    total, offset, four = u64(count), u64(first * pitch), u64(4)
     # A block lies between four cells' centres. These are (bin, block, corner) sums.
     span = four * total
-    blocks = np.zeros((period + 1) * 4 * histograms.shape[1], f32)
+    blocks = np.zeros((period + 1) * 4 * count, f32)
     for v in range(v0, v1):
         below = (f32(v % size) + f32(0.5)) / f32(size)
         above, line = f32(1) - below, (v - v0) * (u1 - u0 + 2) - u0
-        block, phase = v // size * pitch + u0 // size, u0 % size
+        block, phase = (v // size - first) * pitch + u0 // size, u0 % size
         # Taking every size-th pixel keeps one sum from waiting on the last.
         for start in range(u0, min(u0 + size, u1)):
             right = (f32(phase) + f32(0.5)) / f32(size)
@@ -170,16 +173,17 @@ def _vote(
                 block, phase = block + 1, 0
     for i in range(span):
         blocks[i] += blocks[u64(period) * span + i]
-    spill = np.empty(histograms.shape[1], f32)
+    spill = np.empty(count, f32)
     for b in range(u64(period)):
         top_right = low_right = f32(0)
         for cell in range(total):
             i = b * span + four * cell
             top, low = blocks[i] + top_right, blocks[i + u64(2)] + low_right
             top_right, low_right = blocks[i + u64(1)], blocks[i + u64(3)]
-            histograms[b, cell], spill[cell] = top, low
-        for cell in range(total - u64(pitch)):
-            histograms[b, cell + u64(pitch)] += spill[cell]
+            histograms[b, offset + cell] += top
+            spill[cell] = low
+        for cell in range(total):
+            histograms[b, offset + cell + u64(pitch)] += spill[cell]
 
 
 @kernel(fastmath=True)
@@ -278,11 +282,14 @@ def _cells(
     cells = np.zeros((layout.channels, lines * pitch), f32)
     if u1 <= u0 or v1 <= v0:
         return cells, pitch
-    left, top, width = x0 + (u0 - 1) * step_x, y0 + (v0 - 1) * step_y, u1 - u0 + 2
-    patch = _resample(edges, left, top, step_x, step_y, width, v1 - v0 + 2)
-    bins = layout.orientations * (2 if layout.signed else 1)
-    histograms = np.zeros((bins, lines * pitch), f32)
-    _vote(_gradients(patch, width, layout), (u0, v0, u1, v1), pitch, size, histograms)
+    histograms = np.zeros((layout.orientations * (2 if layout.signed else 1), lines * pitch), f32)
+    left, width = x0 + (u0 - 1) * step_x, u1 - u0 + 2
+    band = max(BAND_SAMPLES // (width * size), 2) * size
+    for start in range(v0 // size * size, v1, band):
+        first, stop = max(start, v0), min(start + band, v1)
+        top = y0 + (first - 1) * step_y
+        patch = _resample(edges, left, top, step_x, step_y, width, stop - first + 2)
+        _vote(_gradients(patch, width, layout), (u0, first, u1, stop), pitch, size, histograms)
     across, down = _coverage(u0, u1, pitch, size), _coverage(v0, v1, lines, size)
     _normalise(histograms, across, down, layout, cells)
     if layout.means:
