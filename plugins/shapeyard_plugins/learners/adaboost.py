@@ -120,7 +120,7 @@ class AdaBoostTrees(Learner):
         _, rounds, splits = columns.shape
         self.expect("thresholds", np.float32, columns.shape)
         self.expect("leaves", np.float32, (classes, rounds, splits + 1))
-        self.expect("floors", np.float32, (classes, rounds // scoring.CHECK_EVERY))
+        self.expect("floors", np.float32, (classes, len(scoring.CHECKS)))
         parents = self.expect("parents", np.int32, columns.shape, UNUSED)
         if not rounds or not splits or (parents > np.arange(splits)).any():
             raise ModelError("the array 'parents' does not describe trees")

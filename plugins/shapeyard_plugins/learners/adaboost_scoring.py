@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from shapeyard.jit import kernel
 from shapeyard_plugins.learners.adaboost_growing import UNUSED, Trees
 
-CHECK_EVERY = 20
+CHECKS = (0.07, 0.2, 0.5, 1.0)
 
 _TILE = 128
-_TURNED_ROWS = 512
 
 
 class Condition(NamedTuple):
@@ -52,54 +51,77 @@ def combinations(trees: Trees) -> Iterator[Combination]:
             yield Combination(tree, conditions, float(leaves[leaf]))
 
 
+def checkpoints(rounds: int) -> np.ndarray:
+    """After how many trees early rejection looks at the scores."""
+    return np.ceil(rounds * np.array(CHECKS)).astype(np.int64)
+
+
 def sum_votes(trees: Trees, rows: np.ndarray, floors: np.ndarray | None = None) -> np.ndarray:
     """(N,) scores of (N, D) rows.
 
-    `floors` has a value for every `CHECK_EVERY` trees. A run of rows that are all under one is
-    scored no further, and is left as far under the last floor as it was under that one.
+    `floors` has a value for each checkpoint. A row that is under its floor is
+    scored no further, and is left as far under the last floor.
     """
-    floors = np.zeros(0, np.float32) if floors is None else floors
-    if rows.flags.f_contiguous:
-        return _sum_votes(np.require(rows.T, np.float32, "CW"), trees, floors)
-    used, renumbered = np.unique(trees.columns, return_inverse=True)
-    trees = trees._replace(columns=renumbered.astype(np.int32))
-    parts = (rows[start : start + _TURNED_ROWS] for start in range(0, len(rows), _TURNED_ROWS))
-    return np.concatenate(
-        [_sum_votes(np.require(part.T[used], np.float32, "C"), trees, floors) for part in parts]
-    )
+    rounds = len(trees.leaves)
+    stops = np.array([rounds]) if floors is None else checkpoints(rounds)
+    floors = np.zeros(1, np.float32) if floors is None else floors
+    order: Literal["C", "F"] = "F" if rows.flags.f_contiguous else "C"
+    flat = np.require(rows, np.float32, [order, "W"]).ravel(order)
+    strides = (1, len(rows)) if order == "F" else (rows.shape[1], 1)
+    return _sum_votes(flat, rows.shape, strides, trees, stops, floors)
 
 
 @kernel
-def _sum_votes(by_column: np.ndarray, trees: Trees, floors: np.ndarray) -> np.ndarray:
+def _sum_votes(
+    flat: np.ndarray,
+    shape: tuple[int, ...],
+    strides: tuple[int, int],
+    trees: Trees,
+    stops: np.ndarray,
+    floors: np.ndarray,
+) -> np.ndarray:
     """Takes each split to a tile of rows at once, which vectorises where a walk would branch."""
     columns, thresholds, parents, leaves = trees
-    scores = np.zeros(by_column.shape[1], np.float32)
-    leaf_of = np.empty(_TILE, np.int32)
-    for start in range(np.uint64(0), np.uint64(len(scores)), np.uint64(_TILE)):
-        size = min(np.uint64(_TILE), np.uint64(len(scores)) - start)
-        for tree in range(len(leaves)):
+    scores, alive = np.zeros(shape[0], np.float32), np.arange(shape[0])
+    tile = np.zeros((min(shape[1], columns.size), _TILE), np.float32)
+    slots, places = np.empty(shape[1], np.int32), np.empty(_TILE, np.uint64)
+    leaf_of, sums = np.zeros(_TILE, np.float32), np.zeros(_TILE, np.float32)
+    count = len(alive)
+    for stage in range(len(stops)):
+        survivors = 0
+        for start in range(0, count, _TILE):
+            size, filled = min(_TILE, count - start), 0
+            slots.fill(UNUSED)
             for i in range(size):
-                leaf_of[i] = 0
-                scores[start + i] += leaves[tree, 0]
-            for split in range(parents.shape[1]):
-                parent, column = parents[tree, split], columns[tree, split]
-                if parent == UNUSED:
-                    break
-                threshold, child = thresholds[tree, split], np.int32(split + 1)
-                step = leaves[tree, child] - leaves[tree, parent]
-                for i in range(size):
-                    moves = (leaf_of[i] == parent) & (by_column[column, start + i] > threshold)
-                    leaf_of[i] = child if moves else leaf_of[i]
-                    scores[start + i] += step if moves else np.float32(0)
-            check = tree // CHECK_EVERY
-            if (tree + 1) % CHECK_EVERY == 0 and check < len(floors):
-                hopeful = 0
-                for i in range(size):
-                    hopeful += scores[start + i] >= floors[check]
-                if not hopeful:
-                    for i in range(size):
-                        scores[start + i] += floors[-1] - floors[check]
-                    break
+                places[i], sums[i] = alive[start + i] * strides[0], scores[alive[start + i]]
+            for tree in range(stops[stage - 1] if stage else 0, stops[stage]):
+                vote = leaves[tree, 0]
+                for i in range(_TILE):
+                    leaf_of[i] = 0
+                    sums[i] += vote
+                for split in range(parents.shape[1]):
+                    parent, column = parents[tree, split], columns[tree, split]
+                    if parent == UNUSED:
+                        break
+                    if slots[column] == UNUSED:
+                        offset = np.uint64(column * strides[1])
+                        for i in range(size):
+                            tile[filled, i] = flat[offset + places[i]]
+                        slots[column] = filled
+                        filled += 1
+                    slot, threshold = slots[column], thresholds[tree, split]
+                    step = leaves[tree, split + 1] - leaves[tree, parent]
+                    source, shift = np.float32(parent), np.float32(split + 1 - parent)
+                    for i in range(_TILE):
+                        moves = np.float32((leaf_of[i] == source) & (tile[slot, i] > threshold))
+                        leaf_of[i] += moves * shift
+                        sums[i] += moves * step
+            for i in range(size):
+                row, hopeful = alive[start + i], sums[i] >= floors[stage]
+                scores[row] = sums[i] + (0 if hopeful else floors[-1] - floors[stage])
+                alive[survivors] = row
+                survivors += hopeful
+        count = survivors
     return scores
 
 
@@ -126,6 +148,6 @@ def column_shares(trees: Trees, rows: np.ndarray) -> np.ndarray:
 
 
 def running_scores(trees: Trees, rows: np.ndarray) -> np.ndarray:
-    """(N, R // `CHECK_EVERY`): the scores so far, at each check."""
+    """The scores so far, with a column for each checkpoint."""
     votes = trees.leaves[:, 0] + sum(steps for _, steps in _steps(trees, rows))
-    return np.cumsum(votes, axis=1)[:, CHECK_EVERY - 1 :: CHECK_EVERY]
+    return np.cumsum(votes, axis=1)[:, checkpoints(len(trees.leaves)) - 1]

@@ -148,7 +148,7 @@ class Radial(Codebook):
             return np.zeros((grids.windows, 1), np.float32)
         table = grids.table
         sides = np.maximum(table[:, 2:4], _LEAST_SIDE)
-        lattices = np.empty((len(table), 9))
+        lattices = np.empty((len(table), 9), np.float32)
         lattices[:, :2] = table[:, :2] + table[:, 2:4] / 2
         lattices[:, 2:4] = np.where(table[:, 6:] > 1, table[:, 4:6], 1)
         lattices[:, 4:6] = table[:, 6:]

@@ -10,6 +10,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from shapeyard.jit import kernel
 from shapeyard.local import LocalFeatures, Metric
@@ -21,6 +22,8 @@ _ABSENT, _CIRCULAR, _CLIPPED_LOG, _EUCLIDEAN = range(4)
 _KINDS = {"circular": _CIRCULAR, "clipped-log": _CLIPPED_LOG, "euclidean": _EUCLIDEAN}
 _KIND, _START, _STOP, _SPAN, _SCALES = range(5)
 _LANES = 16
+# Multiplying by this moves the low bits of eight bytes into the top byte.
+_GATHER_BITS = np.uint64(0x0102040810204080)
 # The medoid of a larger group is that of its first members, which callers have shuffled.
 _MEDOID_MEMBERS = 192
 
@@ -65,7 +68,7 @@ class Words(NamedTuple):
 class Index(NamedTuple):
     """An image's features, by type: those of type t are columns `starts[t]` to `starts[t + 1]`.
 
-    `table` is (D + 2, N) float32: the values, then x and y.
+    `table` is (D + 2, N) float32: the values, then x and y. Within a type, y never falls.
     """
 
     table: np.ndarray
@@ -73,14 +76,10 @@ class Index(NamedTuple):
 
     @classmethod
     def of(cls, features: LocalFeatures, metric: Metric) -> Index:
-        order = np.argsort(features.types, kind="stable")
+        order = np.lexsort((features.positions[:, 1], features.types))
         table = np.empty((metric.columns + 2, len(order)), np.float32)
         table[:-2], table[-2:] = features.values[order].T, features.positions[order].T
         return cls(table, np.searchsorted(features.types[order], np.arange(metric.types + 1)))
-
-    def features(self) -> LocalFeatures:
-        types = np.repeat(np.arange(len(self.starts) - 1, dtype=np.int32), np.diff(self.starts))
-        return LocalFeatures(self.table[-2:].T, types, self.table[:-2].T)
 
 
 @kernel(inline="always")
@@ -159,24 +158,101 @@ def medoids(
     return found, apart
 
 
+@kernel(inline="always")
+def _band(table: np.ndarray, first: int, stop: int, low: float, high: float) -> tuple[int, int]:
+    """The first column with a y from `low` to `high`, and how many there are."""
+    y_row, lower, upper, size = len(table) - 1, first, first, stop - first
+    while size > 1:
+        half = size >> 1
+        lower += half * (table[y_row, np.uint64(lower + half - 1)] < low)
+        upper += half * (table[y_row, np.uint64(upper + half - 1)] <= high)
+        size -= half
+    if size:
+        lower += table[y_row, lower] < low
+        upper += table[y_row, upper] <= high
+    return lower, max(upper - lower, 0)
+
+
+@kernel(inline="always")
+def _within(
+    totals: np.ndarray,
+    count: int,
+    limit: float,
+    flags: np.ndarray,
+    eights: np.ndarray,
+    kept: np.ndarray,
+) -> np.uint64:
+    """Put in `kept` the places where `totals` is at most `limit`; return how many there are.
+
+    `eights` is `flags` read eight bytes at a time. Packing them into bits makes the cost follow
+    the number found, not `count`.
+    """
+    for i in range(np.uint64((count + 63) & -64)):
+        flags[i] = totals[i] <= limit
+    found = np.uint64(0)
+    for block in range(np.uint64((count + 63) >> 6)):
+        bits = np.uint64(0)
+        for part in range(np.uint64(8)):
+            byte = eights[block * np.uint64(8) + part] * _GATHER_BITS >> np.uint64(56)
+            bits |= byte << part * np.uint64(8)
+        bits &= ~np.uint64(0) >> np.uint64(max(64 * np.int64(block) + 64 - count, 0))
+        while bits:
+            kept[found] = block * np.uint64(64) + trailing_zeros(bits)
+            found += np.uint64(1)
+            bits &= bits - np.uint64(1)
+    return found
+
+
+@kernel(inline="always")
+def _bound_at_any_scale(
+    terms: np.ndarray,
+    kind: int,
+    word: np.ndarray,
+    table: np.ndarray,
+    first: int,
+    count: int,
+    totals: np.ndarray,
+    least: np.ndarray,
+    most: np.ndarray,
+) -> None:
+    """Leave in `most` the `totals` plus what the lengths must add, as no one scale fits two of
+    them that are out of proportion."""
+    start, size = np.uint64(first), np.uint64(count)
+    for i in range(size):
+        least[i], most[i] = np.inf, -np.inf
+    for group in range(terms.shape[1]):
+        if terms[kind, group, _KIND] == _CLIPPED_LOG and terms[kind, group, _SCALES] > 0:
+            for column in range(
+                np.uint64(terms[kind, group, _START]), np.uint64(terms[kind, group, _STOP])
+            ):
+                value = word[column]
+                for i in range(size):
+                    ratio = table[column, start + i] - value
+                    least[i], most[i] = min(least[i], ratio), max(most[i], ratio)
+    for i in range(size):
+        most[i] = totals[i] + min(max(most[i] - least[i], np.float32(0)), np.float32(1))
+
+
 @kernel(fastmath={"nnan", "nsz", "contract"})
 def respond(
     terms: np.ndarray, words: Words, index: Index, lattices: np.ndarray, out: np.ndarray
 ) -> None:
     """Eq. 5 and 6: fill (W, N) `out` with `PERFECT` - R, or 0, for the windows of `lattices`.
 
-    A row of (G, 9) `lattices` is the first window's centre x and y, the x and y steps, the x and y
-    counts, the diagonal, and the x and y lengths that offsets are fractions of.
+    A row of (G, 9) float32 `lattices` is the first window's centre x and y, the x and y steps, the
+    x and y counts, the diagonal, and the x and y lengths that offsets are fractions of.
 
     No window searches. Each word finds the features within its allowance, and each of those writes
     to the windows that it lies close enough to.
     """
     table, starts = index
-    rows, room = table.shape[0], table.shape[1] + _LANES
+    rows, room = table.shape[0], (table.shape[1] + 127) & -64
     x_row, y_row = rows - 2, rows - 1
     near = np.zeros((rows, room), np.float32)
-    fixed, totals = np.empty(room, np.float32), np.empty(room, np.float32)
+    fixed, totals = np.zeros(room, np.float32), np.zeros(room, np.float32)
     squares, kept = np.empty(room, np.float32), np.empty(room, np.uint32)
+    flags = np.zeros(room, np.uint8)
+    eights = flags.view(np.uint64)
     log_scales = np.log(lattices[:, 6])
     needed = np.zeros((len(terms), rows), np.bool_)
     for kind in range(len(terms)):
@@ -191,14 +267,20 @@ def respond(
             out[w, cell] = 0
 
         # The terms that do not scale are worked out once, and rule out most features.
-        first, count = starts[kind], starts[kind + 1] - starts[kind]
+        low, high = np.float32(np.inf), np.float32(-np.inf)
+        for g in range(len(lattices)):
+            top = lattices[g, 1] + lattices[g, 8] * words.offsets[w, 1]
+            radius, depth = (
+                lattices[g, 6] * words.radii[w],
+                (lattices[g, 5] - np.float32(1)) * lattices[g, 3],
+            )
+            low, high = min(low, top - radius), max(high, top + depth + radius)
+        first, count = _band(table, starts[kind], starts[kind + 1], low, high)
         for i in range(count):
             totals[i] = 0
         _add_distances(terms, kind, False, word, 1.0, 0.0, table, first, count, totals, squares)
-        found = np.uint64(0)
-        for i in range(count):
-            kept[found] = i
-            found += np.uint64(totals[i] <= allowance)
+        _bound_at_any_scale(terms, kind, word, table, first, count, totals, squares, fixed)
+        found = _within(fixed, count, allowance, flags, eights, kept)
         if not found:
             continue
         for row in range(rows):
@@ -207,52 +289,43 @@ def respond(
                     near[row, i] = table[row, np.uint64(first) + kept[i]]
         for i in range(found):
             fixed[i] = totals[kept[i]]
-        padded = (np.int64(found) + _LANES - 1) // _LANES * _LANES
-        for i in range(np.int64(found), padded):
-            fixed[i] = np.inf
 
         base = 0
         for g in range(len(lattices)):
-            step_x, step_y = np.float32(lattices[g, 2]), np.float32(lattices[g, 3])
-            across, down, scale = int(lattices[g, 4]), int(lattices[g, 5]), lattices[g, 6]
+            step_x, step_y, scale = lattices[g, 2], lattices[g, 3], lattices[g, 6]
+            across, down = int(lattices[g, 4]), int(lattices[g, 5])
             base += across * down
-            radius = np.float32(scale * words.radii[w])
-            left = np.float32(lattices[g, 0] + lattices[g, 7] * words.offsets[w, 0])
-            top = np.float32(lattices[g, 1] + lattices[g, 8] * words.offsets[w, 1])
-            half_x, half_y = (
-                np.float32((across - 1) * step_x / 2),
-                np.float32((down - 1) * step_y / 2),
-            )
-            for i in range(padded):
-                inside = (abs(near[x_row, i] - (left + half_x)) <= half_x + radius) & (
-                    abs(near[y_row, i] - (top + half_y)) <= half_y + radius
-                )
-                totals[i] = fixed[i] if inside else np.float32(np.inf)
+            radius = scale * words.radii[w]
+            left = lattices[g, 0] + lattices[g, 7] * words.offsets[w, 0]
+            top = lattices[g, 1] + lattices[g, 8] * words.offsets[w, 1]
+            half, depth = np.float32((across - 1) / 2) * step_x, np.float32(down - 1) * step_y
+            first, count = _band(near, 0, np.int64(found), top - radius, top + depth + radius)
+            start, padded = np.uint64(first), (count + _LANES - 1) & -_LANES
+            for i in range(np.uint64(padded)):
+                inside = abs(near[x_row, start + i] - (left + half)) <= half + radius
+                totals[i] = fixed[start + i] + (np.float32(0) if inside else np.float32(np.inf))
             _add_distances(
-                terms, kind, True, word, scale, log_scales[g], near, 0, padded, totals, squares
+                terms, kind, True, word, scale, log_scales[g], near, first, padded, totals, squares
             )
-            matches = np.uint64(0)
-            for i in range(found):
-                kept[matches] = i
-                matches += np.uint64(totals[i] <= allowance)
+            matches = _within(totals, count, allowance, flags, eights, kept)
             per_x, per_y, per_radius = (
                 np.float32(1) / step_x,
                 np.float32(1) / step_y,
                 np.float32(1) / radius,
             )
+            wide = min(int(2 * radius * per_x) + 1, across)
+            tall = min(int(2 * radius * per_y) + 1, down)
             for match in range(matches):
                 i = kept[match]
-                x, y = near[x_row, i] - left, near[y_row, i] - top
+                x, y = near[x_row, start + i] - left, near[y_row, start + i] - top
                 best = np.float32(PERFECT) - totals[i] / allowance
-                x0 = max(math.ceil((x - radius) * per_x), 0)
-                x1 = min(math.floor((x + radius) * per_x) + 1, across)
-                y0 = max(math.ceil((y - radius) * per_y), 0)
-                y1 = min(math.floor((y + radius) * per_y) + 1, down)
-                for v in range(y0, y1):
-                    dy = np.float32(v) * step_y - y
-                    line = base - (down - v) * across
-                    for u in range(x0, x1):
-                        dx = np.float32(u) * step_x - x
+                x0 = min(max(math.ceil((x - radius) * per_x), 0), across - wide)
+                y0 = min(max(math.ceil((y - radius) * per_y), 0), down - tall)
+                for v in range(tall):
+                    dy = np.float32(y0 + v) * step_y - y
+                    line = base - (down - y0 - v) * across + x0
+                    for u in range(wide):
+                        dx = np.float32(x0 + u) * step_x - x
                         away = np.sqrt(dx * dx + dy * dy) * per_radius
                         cell = np.uint64(line + u)
                         out[w, cell] = max(out[w, cell], (best - away) * np.float32(away <= 1))
