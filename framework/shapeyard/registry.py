@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 import logging
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from difflib import get_close_matches
@@ -110,6 +110,23 @@ class Registry:
         self._require(kind, name)
         return self.entries[kind, name]
 
+    def kinds_named(self, name: str, kind: str | None = None) -> list[str]:
+        """The kinds, `preset` among them, that have this name; only `kind`, if that is given."""
+        kinds = [own for own, other in self.providers if other == name and kind in (None, own)]
+        if not kinds:
+            names = self.names(kind) if kind else [other for _, other in self.providers]
+            raise self._unknown(kind or "component or preset", name, names)
+        return kinds
+
+    def find(self, name: str, kind: str | None = None) -> Entry:
+        """The one component with this name."""
+        kinds = [own for own in self.kinds_named(name, kind) if own != "preset"]
+        if not kinds:
+            raise ConfigError(f"{name!r} is a preset, not a component")
+        if len(kinds) > 1:
+            raise ConfigError(f"{name!r} is both a {' and a '.join(kinds)}; give its kind")
+        return self.entry(kinds[0], name)
+
     def preset(self, name: str) -> Preset:
         self._require("preset", name)
         return self.presets[name]
@@ -144,6 +161,18 @@ class Registry:
                 self._register(read_plugin_file(path), path.name, LOCAL, path)
             self.files.append(path)
 
+    @contextmanager
+    def lending(self, entries: Iterable[Entry]) -> Iterator[None]:
+        """Hold further entries for the length of a block."""
+        before = self.entries, self.providers
+        lent = {(entry.kind, entry.name): entry for entry in entries}
+        self.entries = self.entries | lent
+        self.providers = self.providers | {key: [entry.provider] for key, entry in lent.items()}
+        try:
+            yield
+        finally:
+            self.entries, self.providers = before
+
     def _register(self, manifest: Manifest, package: str, version: str, file: Path | None) -> None:
         provider = str(file) if file else f"{package} {version}"
         for kind, items in manifest.components.items():
@@ -160,12 +189,14 @@ class Registry:
         if len(providers) > 1:
             raise PluginError(self.conflicts()[kind, name])
         if not providers:
-            names = self.names(kind)
-            guess = "".join(f" (did you mean {n!r}?)" for n in get_close_matches(name, names, 1))
-            aside = "".join(f". Set aside: {reason}" for reason in self.set_aside)
-            raise ConfigError(
-                f"there is no {kind} {name!r}{guess}; choose from {', '.join(names)}{aside}"
-            )
+            raise self._unknown(kind, name, self.names(kind))
+
+    def _unknown(self, kind: str, name: str, names: list[str]) -> ConfigError:
+        guess = "".join(f" (did you mean {near!r}?)" for near in get_close_matches(name, names, 1))
+        aside = "".join(f". Set aside: {reason}" for reason in self.set_aside)
+        return ConfigError(
+            f"there is no {kind} {name!r}{guess}; choose from {', '.join(names)}{aside}"
+        )
 
     def _put_aside(self, error: PluginError) -> None:
         if str(error) not in self.set_aside:

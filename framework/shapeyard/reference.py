@@ -1,0 +1,137 @@
+"""Describing registered components from their classes, for `plugins show` and the manual."""
+
+import inspect
+import json
+from itertools import product
+from typing import Any, NamedTuple
+
+from shapeyard.config import resolve_pipeline
+from shapeyard.data.reader import Writer
+from shapeyard.errors import ConfigError
+from shapeyard.interfaces import Detector, Learner, LocalDescriptor, Regressor, WindowDescriptor
+from shapeyard.registry import KINDS, Entry, installed
+
+_PIPELINE_KINDS = ("descriptor", "codebook", "learner", "detector")
+_TYPES = {"boolean": "true or false", "string": "text", "object": "mapping"}
+_BOUNDS = {
+    "minimum": "at least",
+    "exclusiveMinimum": "over",
+    "maximum": "at most",
+    "exclusiveMaximum": "under",
+}
+
+
+class Parameter(NamedTuple):
+    name: str
+    default: str
+    allowed: str
+    meaning: str
+
+
+def parameters(component: type[Any]) -> list[Parameter]:
+    schema = component.Params.model_json_schema()
+    rows = []
+    for name, field in schema.get("properties", {}).items():
+        default = field.get("default")
+        text = default if isinstance(default, str) else json.dumps(default)
+        allowed = _allowed(field, schema.get("$defs", {}))
+        required = name in schema.get("required", ())
+        rows.append(
+            Parameter(name, "required" if required else text, allowed, field.get("description", ""))
+        )
+    return rows
+
+
+def _allowed(field: dict[str, Any], definitions: dict[str, Any]) -> str:
+    """A JSON schema in words."""
+    if name := field.get("$ref", "").rpartition("/")[2]:
+        return "pipeline" if name == "Stage" else _allowed(definitions[name], definitions)
+    if "anyOf" in field:
+        return "; or ".join(_allowed(option, definitions) for option in field["anyOf"])
+    if "enum" in field or "const" in field:
+        return ", ".join(map(str, field.get("enum") or [field["const"]]))
+    if field.get("type") == "array":
+        items = field.get("prefixItems") or [field.get("items", {})]
+        count = f"{len(items)} " if "prefixItems" in field else ""
+        return f"list of {count}({_allowed(items[0], definitions)})"
+    kind = field.get("type", "any")
+    if "minimum" in field and "maximum" in field:
+        return f"{kind}, {field['minimum']:,.10g} to {field['maximum']:,.10g}"
+    bounds = [f"{words} {field[key]:,.10g}" for key, words in _BOUNDS.items() if key in field]
+    return ", ".join([_TYPES.get(kind, kind), *bounds])
+
+
+def traits(component: type[Any]) -> list[str]:
+    """What the class's interface says about its place in a pipeline, as sentences."""
+    found = {
+        "Gives a vector for any window.": issubclass(component, WindowDescriptor),
+        "Gives local features, so a codebook must follow.": issubclass(component, LocalDescriptor),
+        "Also regresses, so it can refine boxes.": issubclass(component, Regressor),
+        "Can learn from one class alone.": issubclass(component, Learner)
+        and not component.needs_negatives,
+        "Can also be written.": issubclass(component, Writer),
+    }
+    sentences = [sentence for sentence, holds in found.items() if holds]
+    return [f"Its task is {component.task}."] if issubclass(component, Detector) else sentences
+
+
+def about(component: type[Any]) -> str:
+    """The class's own docstring."""
+    return inspect.cleandoc(component.__doc__ or "")
+
+
+def partners(entry: Entry) -> dict[str, list[str]]:
+    """For each other kind, the names that make a valid pipeline with `entry`, at their defaults."""
+    if entry.kind not in _PIPELINE_KINDS:
+        return {}
+    choices = {kind: list(installed().usable(kind)) for kind in _PIPELINE_KINDS}
+    choices["codebook"].append("none")
+    choices[entry.kind] = [entry.name]
+    accepted: set[tuple[str, str]] = set()
+    for names in product(*choices.values()):
+        spec = dict(zip(choices, names, strict=True))
+        if not accepted.issuperset(spec.items()):
+            try:
+                resolve_pipeline(spec)
+            except ConfigError:
+                continue
+            accepted.update(spec.items())
+    others = (kind for kind in choices if kind != entry.kind)
+    return {kind: [name for name in choices[kind] if (kind, name) in accepted] for kind in others}
+
+
+def reference_page(package: str | None = None) -> str:
+    """Every component and preset, or one package's, in Markdown."""
+    registry = installed()
+    command = "shapeyard plugins reference" + (f" --package {package}" if package else "")
+    entries = [entry for entry in registry.entries.values() if package in (None, entry.package)]
+    presets = [preset for preset in registry.presets.values() if package in (None, preset.package)]
+    if not entries and not presets:
+        known = ", ".join(sorted({entry.package for entry in registry.entries.values()}))
+        raise ConfigError(f"the package {package!r} provides nothing; choose from {known}")
+    blocks = [
+        "# Components",
+        f"Generated by `{command}`. Set a parameter with `--set KIND.PARAMETER=VALUE`. "
+        "`shapeyard plugins show NAME` also says what a component combines with, and prints a "
+        "preset in full.",
+    ]
+    for kind in KINDS:
+        usable = registry.usable(kind)
+        own = [entry for entry in entries if entry.kind == kind and entry.name in usable]
+        blocks += [f"## {kind.capitalize()}s"] if own else []
+        for entry in own:
+            component = usable[entry.name]
+            blocks += [f"### {entry.name}", " ".join([f"{entry.summary}.", *traits(component)])]
+            if rows := [(f"`{p.name}`", f"`{p.default}`", *p[2:]) for p in parameters(component)]:
+                blocks.append(_table(("Parameter", "Default", "Allowed", "Meaning"), rows))
+    if presets:
+        summaries = [(f"`{preset.name}`", preset.summary) for preset in presets]
+        blocks += ["## Presets", _table(("Preset", "Summary"), summaries)]
+    return "\n\n".join(blocks) + "\n"
+
+
+def _table(header: tuple[str, ...], rows: list[Any]) -> str:
+    lines = [header, ["---"] * len(header), *rows]
+    return "\n".join(
+        "| " + " | ".join(c.replace("|", r"\|") for c in line) + " |" for line in lines
+    )
