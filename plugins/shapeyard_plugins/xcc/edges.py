@@ -10,11 +10,11 @@ import numpy as np
 
 from shapeyard.jit import kernel
 
-# OpenCV's Canny takes int16 gradients; this many steps make one grey level a pixel.
+# Gradients are int16, and this many steps make one grey level a pixel.
 _GRADIENT_STEPS = 64.0
 _SHORTEST_LOOP = 8
-_NEIGHBOUR_X = (1, 0, -1, 0, 1, -1, -1, 1)
-_NEIGHBOUR_Y = (0, 1, 0, -1, 1, 1, -1, -1)
+_STRONG = 2
+_TAN_EIGHTH = math.tan(math.pi / 8)
 
 
 class Gradient(NamedTuple):
@@ -44,8 +44,9 @@ class Chains(NamedTuple):
     """(C + 1,) int32: chain c is ``points[starts[c]:starts[c + 1]]``."""
     closed: np.ndarray
     """(C,) bool. A closed chain starts at its sharpest corner and repeats that point last."""
-    point_at: np.ndarray
-    """(H, W) int32: each pixel's point, or -1."""
+    pixels: np.ndarray
+    """(N,) int32: each point's pixel, as a flat index into an array of the image's ``shape``."""
+    shape: tuple[int, int]
 
 
 def smooth_gradient(image: np.ndarray, sigma: float) -> Gradient:
@@ -65,12 +66,15 @@ def smooth_gradient(image: np.ndarray, sigma: float) -> Gradient:
 
 
 def find_chains(gradient: Gradient, low: float, high: float, min_points: int) -> Chains:
-    """Chain the Canny edges whose contrast, in grey levels, passes the two thresholds."""
+    """Chain Canny edges: a chain starts above ``high`` grey levels and goes on above ``low``.
+
+    Tracing is also the hysteresis, which `cv2.Canny` would do in a pass as slow as all this.
+    """
     dx, dy, unit = gradient
-    edges = cv2.Canny(dx, dy, low * unit, high * unit, L2gradient=True)
+    edges = _thin(dx, dy, low * unit, high * unit)
     pixels, starts, closed = _trace(edges, cv2.countNonZero(edges), dx, dy, min_points)
-    points, contrast, point_at = _locate(pixels, dx, dy, unit)
-    return Chains(points, contrast, starts, closed, point_at)
+    points, contrast = _locate(pixels, dx, dy, unit)
+    return Chains(points, contrast, starts, closed, pixels, dx.shape)
 
 
 @kernel
@@ -93,6 +97,33 @@ def _strongest_gradient(planes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 @kernel
+def _thin(dx: np.ndarray, dy: np.ndarray, low: float, high: float) -> np.ndarray:
+    """Non-maximum suppression: (H, W) uint8, with 1 for a weak edge and 2 for a strong one."""
+    height, width = dx.shape
+    edges = np.zeros((height, width), np.uint8)
+    squares = np.zeros((3, width), np.float32)
+    weak, strong, slope = np.float32(low * low), np.float32(high * high), np.float32(_TAN_EIGHTH)
+    for y in range(height - 1):
+        above, row, below = squares[(y + 2) % 3], squares[y % 3], squares[(y + 1) % 3]
+        row_x, row_y, out = dx[y + 1], dy[y + 1], edges[y]
+        for x in range(width):
+            below[x] = np.float32(row_x[x]) ** 2 + np.float32(row_y[x]) ** 2
+        row_x, row_y = dx[y], dy[y]
+        for x in range(width - 2):
+            gx, gy, peak = np.float32(row_x[x + 1]), np.float32(row_y[x + 1]), row[x + 1]
+            # Every direction is tested and one is chosen, so that the loop vectorises.
+            level = (peak > row[x]) & (peak >= row[x + 2])
+            upright = (peak > above[x + 1]) & (peak >= below[x + 1])
+            falling = (peak > above[x]) & (peak >= below[x + 2])
+            rising = (peak > above[x + 2]) & (peak >= below[x])
+            top = falling if gx * gy > 0 else rising
+            top = level if abs(gy) <= slope * abs(gx) else top
+            top = upright if abs(gx) <= slope * abs(gy) else top
+            out[x + 1] = np.uint8(top & (peak > weak)) + np.uint8(top & (peak > strong))
+    return edges
+
+
+@kernel
 def _trace(
     edges: np.ndarray, total: int, dx: np.ndarray, dy: np.ndarray, min_points: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -106,7 +137,7 @@ def _trace(
     walk = np.empty(2 * total + 1, np.int32)
     used = chains = 0
     for seed in range(free.size):
-        if free[seed] == 0:
+        if free[seed] != _STRONG:
             continue
         free[seed] = 0
         walk[total] = seed
@@ -114,13 +145,17 @@ def _trace(
         for way in (1, -1):
             here, slot = seed, total
             while True:
-                here_x, here_y = int(gx[here]), int(gy[here])
+                here_x, here_y = gx[here], gy[here]
                 best, best_score = -1, 0
-                for k in range(8):
-                    there = here + _NEIGHBOUR_Y[k] * width + _NEIGHBOUR_X[k]
-                    ahead = way * (here_x * _NEIGHBOUR_Y[k] - here_y * _NEIGHBOUR_X[k])
-                    # Side neighbours come first, or a staircase would leave pixels behind.
-                    score = ahead * (8 if k < 4 else 1)
+                along_x, along_y = abs(here_y), abs(here_x)
+                step_x = -way if here_y > 0 else way
+                step_y = way * width if here_x > 0 else -way * width
+                skew = step_x - step_y if along_x > along_y else step_y - step_x
+                # Side neighbours come first, or a staircase would leave pixels behind.
+                steps = (step_x, step_y, step_x + step_y, skew)
+                scores = (8 * along_x, 8 * along_y, along_x + along_y, abs(along_x - along_y))
+                for k in range(4):
+                    there, score = here + steps[k], scores[k]
                     usable = (free[there] != 0) & (here_x * gx[there] + here_y * gy[there] > 0)
                     better = usable & (score > best_score)
                     best = there if better else best
@@ -159,20 +194,18 @@ def _trace(
 @kernel
 def _locate(
     pixels: np.ndarray, dx: np.ndarray, dy: np.ndarray, unit: float
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+) -> tuple[np.ndarray, np.ndarray]:
     """Move each edge pixel to the top of a parabola through three magnitudes across the edge."""
-    height, width = dx.shape
+    width = dx.shape[1]
     gx, gy = dx.ravel(), dy.ravel()
     points = np.empty((pixels.size, 4), np.float32)
     contrast = np.empty(pixels.size, np.float32)
-    point_at = np.full((height, width), -1, np.int32)
-    tan_eighth = math.tan(math.pi / 8)
     for i in range(pixels.size):
         pixel = pixels[i]
         y, x = divmod(pixel, width)
         across_x, across_y = float(gx[pixel]), float(gy[pixel])
-        step_x = int(abs(across_x) > tan_eighth * abs(across_y)) * (1 if across_x > 0 else -1)
-        step_y = int(abs(across_y) > tan_eighth * abs(across_x)) * (1 if across_y > 0 else -1)
+        step_x = int(abs(across_x) > _TAN_EIGHTH * abs(across_y)) * (1 if across_x > 0 else -1)
+        step_y = int(abs(across_y) > _TAN_EIGHTH * abs(across_x)) * (1 if across_y > 0 else -1)
         step = step_y * width + step_x
         peak = math.sqrt(across_x**2 + across_y**2)
         before = math.sqrt(float(gx[pixel - step]) ** 2 + float(gy[pixel - step]) ** 2)
@@ -184,5 +217,4 @@ def _locate(
         points[i, 2] = across_x / peak
         points[i, 3] = across_y / peak
         contrast[i] = peak / unit
-        point_at[y, x] = i
-    return points, contrast, point_at
+    return points, contrast

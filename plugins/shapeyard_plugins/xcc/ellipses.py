@@ -230,7 +230,7 @@ def _merge_arcs(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Rows of x, y, a, b, angle, polarity; and each segment's ellipse. Arcs are longest first."""
     points, total = chains.points, len(segments.bounds)
-    height, width = chains.point_at.shape
+    height, width = segments.of_pixel.shape
     # A grid of linked lists holds the arcs that have not been seeds yet.
     cell_first = np.full((height // _CELL + 1, width // _CELL + 1), -1, np.int64)
     cell_next = np.empty(len(arcs), np.int64)
@@ -238,7 +238,7 @@ def _merge_arcs(
     for arc in range(len(arcs) - 1, -1, -1):
         row, column = int(frames[arc, 1]) // _CELL, int(frames[arc, 0]) // _CELL
         cell_next[arc], cell_first[row, column] = cell_first[row, column], arc
-        middles[arc] = segments.of_point[(arcs[arc, 0] + arcs[arc, 1]) // 2]
+        middles[arc] = segments.of_pixel.flat[chains.pixels[(arcs[arc, 0] + arcs[arc, 1]) // 2]]
     found = np.empty((len(arcs), 6), np.float64)
     owner = np.full(total, -1, np.int64)
     members = np.empty(total, np.int64)
@@ -407,8 +407,8 @@ def _gather(
     tolerance: float,
 ) -> tuple[int, float]:
     """Walk round a conic, listing the free segments that follow it. Gives count and length."""
-    points, point_at, bounds = chains.points, chains.point_at, segments.bounds
-    height, width = point_at.shape
+    points, of_pixel, bounds = chains.points, segments.of_pixel, segments.bounds
+    height, width = of_pixel.shape
     allowed = 0.25 + 6 * _allowed_error(conic, tolerance)
     a, b, angle = _axes(conic)
     steps = int(min(8 + a * 1.5, 256))
@@ -421,13 +421,13 @@ def _gather(
         x, y = int(conic[0] + offset.real + 0.5), int(conic[1] + offset.imag + 0.5)
         if not (0 < x < width - 1 and 0 < y < height - 1):
             continue
-        point = point_at[y, x]
-        if point < 0:
-            point = max(point_at[y, x - 1], point_at[y, x + 1])
-            point = max(point, point_at[y - 1, x], point_at[y + 1, x])
-        if point < 0 or segments.of_point[point] == previous:
+        segment = of_pixel[y, x]
+        if segment < 0:
+            segment = max(of_pixel[y, x - 1], of_pixel[y, x + 1])
+            segment = max(segment, of_pixel[y - 1, x], of_pixel[y + 1, x])
+        if segment < 0 or segment == previous:
             continue
-        segment = previous = segments.of_point[point]
+        previous = segment
         first, last = bounds[segment, 0], bounds[segment, 1]
         if owner[segment] == -1 and _follows(points, first, last, conic, allowed):
             owner[segment], members[size] = _LISTED, segment

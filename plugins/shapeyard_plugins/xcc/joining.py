@@ -7,7 +7,6 @@ import math
 import numpy as np
 
 from shapeyard.jit import kernel
-from shapeyard_plugins.xcc.edges import Chains
 from shapeyard_plugins.xcc.ellipses import Ellipses
 from shapeyard_plugins.xcc.lines import Segments
 
@@ -19,7 +18,6 @@ _THIN = 0.3
 
 
 def join_lines(
-    chains: Chains,
     segments: Segments,
     free: np.ndarray,
     tolerance: float,
@@ -30,8 +28,7 @@ def join_lines(
     seeds = np.flatnonzero(free & (segments.length >= _SHORTEST_SEED))
     seeds = seeds[np.argsort(-segments.length[seeds], kind="stable")]
     return _grow_lines(
-        chains.point_at,
-        segments.of_point,
+        segments.of_pixel,
         segments.ends,
         seeds,
         free.copy(),
@@ -82,8 +79,7 @@ def _absorb_twins(
 
 @kernel
 def _grow_lines(
-    point_at: np.ndarray,
-    of_point: np.ndarray,
+    of_pixel: np.ndarray,
     ends: np.ndarray,
     seeds: np.ndarray,
     free: np.ndarray,
@@ -92,7 +88,7 @@ def _grow_lines(
     stroke_width: float,
 ) -> np.ndarray:
     """Walk both ways along each seed, taking in the parallel segments on it or just beside it."""
-    height, width = point_at.shape
+    height, width = of_pixel.shape
     lines = np.empty((seeds.size, 4), np.float64)
     band = int(max(stroke_width, tolerance) + 0.5)
     count = 0
@@ -115,9 +111,9 @@ def _grow_lines(
                     s = offset + slope * t + (look // 2 if look % 2 else -(look // 2))
                     x = int(x0 + t * axis_x - s * axis_y + 0.5)
                     y = int(y0 + t * axis_y + s * axis_x + 0.5)
-                    if not (0 <= x < width and 0 <= y < height) or point_at[y, x] < 0:
+                    if not (0 <= x < width and 0 <= y < height) or of_pixel[y, x] < 0:
                         continue
-                    other = of_point[point_at[y, x]]
+                    other = of_pixel[y, x]
                     if not free[other]:
                         continue
                     px, py = ends[other, 0] - x0, ends[other, 1] - y0

@@ -21,8 +21,8 @@ class Segments(NamedTuple):
     """(S, 2) int64: each segment's first and last point."""
     starts: np.ndarray
     """(C + 1,) int64: chain c has the segments ``starts[c]:starts[c + 1]``."""
-    of_point: np.ndarray
-    """(N,) int64: each point's segment."""
+    of_pixel: np.ndarray
+    """(H, W) int32: the segment that passes through each pixel, or -1."""
     ends: np.ndarray
     """(S, 4) float32: x0, y0, x1, y1 on the least-squares line."""
     length: np.ndarray
@@ -34,7 +34,9 @@ class Segments(NamedTuple):
 def find_segments(chains: Chains, tolerance: float) -> Segments:
     """Cut chains into segments that stay within ``tolerance`` pixels of their chords."""
     bounds, starts = _split_and_merge(chains.points, chains.starts, float(tolerance))
-    return Segments(bounds, starts, *_fit_lines(chains.points, chains.contrast, bounds))
+    of_pixel = np.full(chains.shape, -1, np.int32)
+    lines = _fit_lines(chains.points, chains.contrast, chains.pixels, bounds, of_pixel.ravel())
+    return Segments(bounds, starts, of_pixel, *lines)
 
 
 @kernel
@@ -90,16 +92,20 @@ def _split_and_merge(
 
 @kernel
 def _fit_lines(
-    points: np.ndarray, point_contrast: np.ndarray, bounds: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    of_point = np.zeros(len(points), np.int64)
+    points: np.ndarray,
+    point_contrast: np.ndarray,
+    pixels: np.ndarray,
+    bounds: np.ndarray,
+    of_pixel: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each segment's ends, length and contrast. Also marks its pixels in ``of_pixel``."""
     ends = np.empty((len(bounds), 4), np.float32)
     length = np.empty(len(bounds), np.float32)
     contrast = np.empty(len(bounds), np.float32)
     for segment in range(len(bounds)):
         first, last = bounds[segment, 0], bounds[segment, 1]
         for i in range(first, last + 1):
-            of_point[i] = segment
+            of_pixel[pixels[i]] = segment
         x0, y0 = float(points[first, 0]), float(points[first, 1])
         # Smoothing rounds corners, so the points next to them are left out of the fit.
         trim = min((last - first) // 5, 2)
@@ -127,4 +133,4 @@ def _fit_lines(
         ends[segment, 3] = y0 + mean_y + far * axis_y
         length[segment] = abs(far - near)
         contrast[segment] = strength / count
-    return of_point, ends, length, contrast
+    return ends, length, contrast

@@ -30,10 +30,9 @@ def link_segments(
     neighbours, degree = _neighbours(
         chains.points,
         chains.closed,
-        chains.point_at,
         segments.bounds,
         segments.starts,
-        segments.of_point,
+        segments.of_pixel,
         segments.ends,
         segments.length,
         usable,
@@ -60,10 +59,9 @@ def _connect(neighbours: np.ndarray, degree: np.ndarray, a: int, b: int) -> None
 def _neighbours(
     points: np.ndarray,
     closed: np.ndarray,
-    point_at: np.ndarray,
     bounds: np.ndarray,
     starts: np.ndarray,
-    of_point: np.ndarray,
+    of_pixel: np.ndarray,
     ends: np.ndarray,
     length: np.ndarray,
     usable: np.ndarray,
@@ -71,7 +69,7 @@ def _neighbours(
     near_width: float,
     far_width: float,
 ) -> tuple[np.ndarray, np.ndarray]:
-    height, width = point_at.shape
+    height, width = of_pixel.shape
     neighbours = np.empty((len(bounds), _MOST_NEIGHBOURS), np.int64)
     degree = np.zeros(len(bounds), np.int64)
     outermost = np.full((closed.size, 2), -1, np.int64)
@@ -103,8 +101,8 @@ def _neighbours(
                 for across in range(-half, half + 1):
                     x = int(tip_x + step * along_x - across * along_y)
                     y = int(tip_y + step * along_y + across * along_x)
-                    if 0 <= x < width and 0 <= y < height and point_at[y, x] >= 0:
-                        other = of_point[point_at[y, x]]
+                    if 0 <= x < width and 0 <= y < height and of_pixel[y, x] >= 0:
+                        other = of_pixel[y, x]
                         if usable[other]:
                             _connect(neighbours, degree, segment, other)
     return neighbours, degree

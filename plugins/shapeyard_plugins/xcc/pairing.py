@@ -32,17 +32,33 @@ METRIC = Metric(
 _CONCENTRIC = 1.0
 
 
+@kernel
 def pair_ellipses(links: np.ndarray, ellipse_of_segment: np.ndarray) -> np.ndarray:
     """The distinct pairs that (L, 2) segment links give, once ellipses stand for their segments.
 
     Ellipse m is numbered S + m, after the S segments. Pairs of two lines are left out.
     """
-    count = len(ellipse_of_segment)
-    owners = ellipse_of_segment[links]
-    crossing = owners[:, 0] != owners[:, 1]
-    ids = np.where(owners < 0, links, owners + count)[crossing]
-    keys = np.unique(ids.max(axis=1) << 32 | ids.min(axis=1))
-    return np.column_stack([keys >> 32, keys & 0xFFFFFFFF])
+    segments = len(ellipse_of_segment)
+    pairs = np.empty((len(links), 2), np.int64)
+    # Each primitive heads a linked list of the pairs in which it is the neighbour.
+    latest = np.full(2 * segments, -1, np.int64)
+    earlier = np.empty(len(links), np.int64)
+    count = 0
+    for link in range(len(links)):
+        a, b = links[link, 0], links[link, 1]
+        if ellipse_of_segment[a] == ellipse_of_segment[b]:
+            continue
+        a = a if ellipse_of_segment[a] < 0 else segments + ellipse_of_segment[a]
+        b = b if ellipse_of_segment[b] < 0 else segments + ellipse_of_segment[b]
+        reference, neighbour = max(a, b), min(a, b)
+        twin = latest[neighbour]
+        while twin >= 0 and pairs[twin, 0] != reference:
+            twin = earlier[twin]
+        if twin < 0:
+            pairs[count, 0], pairs[count, 1] = reference, neighbour
+            earlier[count], latest[neighbour] = latest[neighbour], count
+            count += 1
+    return pairs[:count]
 
 
 @kernel

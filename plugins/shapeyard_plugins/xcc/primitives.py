@@ -8,7 +8,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from shapeyard.errors import ShapeyardError
-from shapeyard_plugins.xcc.edges import Gradient, find_chains, smooth_gradient
+from shapeyard_plugins.xcc.edges import Chains, Gradient, find_chains, smooth_gradient
 from shapeyard_plugins.xcc.ellipses import EllipseLimits, find_ellipses
 from shapeyard_plugins.xcc.joining import join_ellipses, join_lines
 from shapeyard_plugins.xcc.lines import find_segments
@@ -67,19 +67,22 @@ def find_primitives(
     _check_range(0, 1000, gap=gap, stroke_width=stroke_width)
     _check_range(1, np.inf, min_length=min_length, min_radius=min_radius)
     _check_range(0.05, 1, min_support=min_support)
-    pixels = _grey_levels(image)
-    gradient = smooth_gradient(pixels, sigma)
-    high = max(contrast, _noise_ceiling(pixels, gradient, sigma))
-    chains = find_chains(gradient, high / 2, high, _MIN_CHAIN)
+    chains = _chains(_grey_levels(image), sigma, contrast)
     segments = find_segments(chains, line_tolerance)
     limits = EllipseLimits(
         float(ellipse_tolerance), float(min_support), _MIN_ARC, float(min_radius), _MAX_ASPECT
     )
     ellipses = find_ellipses(chains, segments, limits)
     free = (ellipses.of_segment < 0) & (segments.length >= _MIN_PIECE)
-    lines = join_lines(chains, segments, free, line_tolerance, gap, stroke_width)
+    lines = join_lines(segments, free, line_tolerance, gap, stroke_width)
     long_enough = np.hypot(*(lines[:, 2:] - lines[:, :2]).T) >= min_length
     return Primitives(lines[long_enough], join_ellipses(ellipses, stroke_width))
+
+
+def _chains(pixels: np.ndarray, sigma: float, contrast: float) -> Chains:
+    gradient = smooth_gradient(pixels, sigma)
+    high = max(contrast, _noise_ceiling(pixels, gradient, sigma))
+    return find_chains(gradient, high / 2, high, _MIN_CHAIN)
 
 
 def _noise_ceiling(pixels: np.ndarray, gradient: Gradient, sigma: float) -> float:

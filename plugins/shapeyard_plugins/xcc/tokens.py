@@ -58,15 +58,15 @@ class ShapeTokens(LocalDescriptor):
             (1.0, 2.0, 3.5), min_length=1, description="Gaussian smoothing of each level, pixels"
         )
         tolerances: tuple[Pixels, ...] = Field(
-            (1.5, 2.5, 4.0), description="How far an edge may stray from its line, at each level"
+            (2.0, 3.0, 4.5), description="How far an edge may stray from its line, at each level"
         )
         gaps: tuple[Annotated[float, Field(ge=0, le=128)], ...] = Field(
-            (5.0, 9.0, 14.0), description="The longest gap bridged at each level, pixels"
+            (4.0, 8.0, 12.0), description="The longest gap bridged at each level, pixels"
         )
         halve_at: float = Field(
             1.7, ge=1, description="A level's image is halved while its sigma is at least this"
         )
-        colour: bool = Field(False, description="Take edges from the strongest of R, G and B")
+        colour: bool = Field(True, description="Take edges from the strongest of R, G and B")
         contrast: float = Field(
             30.0, gt=0, le=255, description="Canny's high threshold, as a step in grey levels"
         )
@@ -74,14 +74,14 @@ class ShapeTokens(LocalDescriptor):
         adaptation: float = Field(
             0.5, ge=0, le=1, description="Thresholds follow the mean contrast to this power"
         )
-        min_chain: int = Field(6, ge=3, le=1000, description="The fewest edge points in a chain")
-        min_length: float = Field(3.0, ge=1, description="The shortest line, level pixels")
+        min_chain: int = Field(8, ge=3, le=1000, description="The fewest edge points in a chain")
+        min_length: float = Field(4.0, ge=1, description="The shortest line, level pixels")
         bridge_widths: tuple[Pixels, Pixels] = Field(
             (2.0, 6.0), description="Near and far width of the bridging trapezoid, level pixels"
         )
-        hops: int = Field(1, ge=1, le=2, description="2 also pairs a neighbour's neighbours")
+        hops: int = Field(2, ge=1, le=2, description="2 also pairs a neighbour's neighbours")
         max_density: float = Field(
-            30.0, gt=0, description="The most tokens for 1,000 level pixels; the boldest stay"
+            24.0, gt=0, description="The most tokens for 1,000 level pixels; the boldest stay"
         )
         ellipses: bool = Field(True, description="Find ellipses; false leaves line-line tokens")
         lines_on_ellipses: bool = Field(
@@ -91,10 +91,10 @@ class ShapeTokens(LocalDescriptor):
             0.7, gt=0, le=5, description="RMS distance from an ellipse of radius 20, level pixels"
         )
         min_support: float = Field(
-            0.4, gt=0, le=1, description="The share of an ellipse's outline that must be seen"
+            0.25, gt=0, le=1, description="The share of an ellipse's outline that must be seen"
         )
         min_arc: float = Field(
-            20.0, ge=0, description="An ellipse with fewer level pixels of edge must be near whole"
+            30.0, ge=0, description="An ellipse with fewer pixels of edge must be nearly whole"
         )
         min_radius: float = Field(2.0, ge=1, description="The smallest semi-axis, level pixels")
         max_aspect: float = Field(5.0, ge=1, le=50, description="The flattest ellipse, a over b")
@@ -145,27 +145,35 @@ class ShapeTokens(LocalDescriptor):
 
     def _levels(self, scene: Scene) -> Iterator[_Level]:
         params = self.params
-        limits = EllipseLimits(
-            params.ellipse_tolerance,
-            params.min_support,
-            params.min_arc,
-            params.min_radius,
-            params.max_aspect,
-        )
         source = scene if params.colour else Scene(scene.gray)
+        traced: dict[float, Chains] = {}
         for sigma, tolerance, gap in zip(
             params.sigmas, params.tolerances, params.gaps, strict=True
         ):
             halvings = max(math.floor(math.log2(sigma / params.halve_at)) + 1, 0)
             scale = 2.0**halvings
-            chains = self._chains(source.octave(halvings).pixels, sigma / scale)
+            # Levels of one sigma share their edges, and only the first looks for ellipses.
+            is_new = sigma not in traced
+            if is_new:
+                traced[sigma] = self._chains(source.octave(halvings).pixels, sigma / scale)
+            chains = traced[sigma]
             segments = find_segments(chains, tolerance / scale)
-            if params.ellipses:
-                ellipses, _, owner = find_ellipses(chains, segments, limits)
+            if params.ellipses and is_new:
+                ellipses, _, owner = find_ellipses(chains, segments, self._limits(scale))
             else:
                 ellipses, owner = np.empty((0, 5)), np.full(len(segments.ends), -1, np.int64)
             usable = segments.length >= params.min_length
             yield _Level(sigma, scale, gap / scale, chains, segments, usable, ellipses, owner)
+
+    def _limits(self, scale: float) -> EllipseLimits:
+        params = self.params
+        return EllipseLimits(
+            params.ellipse_tolerance,
+            params.min_support,
+            params.min_arc / scale,
+            params.min_radius,
+            params.max_aspect,
+        )
 
     def _chains(self, pixels: np.ndarray, sigma: float) -> Chains:
         params = self.params
@@ -181,12 +189,12 @@ class ShapeTokens(LocalDescriptor):
         links = link_segments(
             level.chains, segments, level.usable, level.gap, params.bridge_widths, params.hops
         )
-        area = max(level.chains.point_at.size, _LEAST_AREA)
+        area = max(segments.of_pixel.size, _LEAST_AREA)
         most = math.ceil(params.max_density * area / 2000)
         if len(links) > most:
             boldness = segments.length * segments.contrast
-            weaker = np.minimum(boldness[links[:, 0]], boldness[links[:, 1]])
-            links = links[np.sort(np.argpartition(weaker, -most)[-most:])]
+            weaker = np.minimum(*boldness.take(links).T)
+            links = links.take(np.sort(weaker.argpartition(-most)[-most:]), axis=0)
         if not len(level.ellipses):
             return links
         curved = pair_ellipses(links, owner)
