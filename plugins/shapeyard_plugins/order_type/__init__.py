@@ -1,0 +1,1 @@
+"""Order-type histograms (Thureson and Carlsson 2004)."""

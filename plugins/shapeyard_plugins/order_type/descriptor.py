@@ -1,0 +1,107 @@
+"""The `order-type` descriptor."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+from pydantic import Field
+
+from shapeyard.boxes import diagonals
+from shapeyard.component import Parameters
+from shapeyard.evidence import Evidence, Panel
+from shapeyard.interfaces import WindowDescriptor
+from shapeyard.scene import Scene
+from shapeyard.similarity import unit_rows
+from shapeyard_plugins.order_type.sampling import (
+    STRONGEST,
+    Gradients,
+    integral_tones,
+    sample_gradients,
+)
+from shapeyard_plugins.order_type.triplets import BINS, MAX_POINTS, histograms
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_BATCH = 64
+_WINDOWS_DRAWN = 3
+
+
+class OrderType(WindowDescriptor):
+    """A window's histogram of all triplets of its sampled gradients, scaled to length one.
+
+    A window with fewer than three gradients gives zeros.
+    """
+
+    class Params(Parameters):
+        points: int = Field(
+            500, ge=3, le=MAX_POINTS, description="Gradients a window; time grows as their cube"
+        )
+        kept_share: float = Field(
+            0.4,
+            ge=0.05,
+            le=1,
+            description="Share of a window's cells, the strongest, that each give one gradient",
+        )
+        smoothing: float = Field(0.9, ge=0.1, le=5, description="The Gaussian's sigma, in cells")
+        centring: float = Field(
+            1.0, ge=0, le=5, description="Gradients fade to exp(-centring) at the window's sides"
+        )
+        emphasis: float = Field(
+            2.0, ge=0, le=4, description="A gradient's strength is its length to this power"
+        )
+
+    params: Params
+
+    @property
+    def width(self) -> int:
+        return BINS
+
+    def describe(self, prepared: Scene, boxes: np.ndarray) -> np.ndarray:
+        scene = prepared
+        if scene.cache is not None and np.array_equal(boxes, scene.box):
+            kept = scene.cache.fetch(self, scene.pixels, lambda: {"rows": self._rows(scene, boxes)})
+            return kept["rows"]
+        return self._rows(scene, boxes)
+
+    def _rows(self, scene: Scene, boxes: np.ndarray) -> np.ndarray:
+        rows = np.empty((len(boxes), BINS), np.float32)
+        integral = integral_tones(scene.gray)
+        for first in range(0, len(boxes), _BATCH):
+            part = slice(first, first + _BATCH)
+            rows[part] = histograms(*sample_gradients(integral, boxes[part], **dict(self.params)))
+            rows[part] = unit_rows(rows[part])
+        return rows
+
+    def gradients(self, scene: Scene, boxes: np.ndarray) -> Gradients:
+        """The gradients that stand for each window."""
+        return sample_gradients(integral_tones(scene.gray), boxes, **dict(self.params))
+
+    def cost(self) -> float:
+        points = self.params.points
+        return 5e-6 + 2e-7 * points + 1e-8 * points**2 + 4.5e-11 * points**3
+
+    def panels(self, prepared: Scene, evidence: Evidence) -> list[Panel]:
+        boxes = evidence.boxes[:_WINDOWS_DRAWN] if len(evidence.boxes) else prepared.box
+        draw = partial(_draw_gradients, self.gradients(prepared, boxes), boxes)
+        return [Panel(f"Sampled gradients, up to {self.params.points} a window", draw, prepared)]
+
+
+def _draw_gradients(sampled: Gradients, boxes: np.ndarray, axes: Axes) -> None:
+    """An arrow for each gradient, pointing to the lighter side; longer is stronger."""
+    for points, vectors, strengths, count, diagonal in zip(*sampled, diagonals(boxes), strict=True):
+        if count:
+            lengths = 0.6 * diagonal / count**0.5 * (0.3 + np.sqrt(strengths[:count] / STRONGEST))
+            arrows = vectors[:count] * (lengths / np.hypot(*vectors[:count].T))[:, None]
+            axes.quiver(
+                *points[:count].T,
+                *arrows.T,
+                angles="xy",
+                scale_units="xy",
+                scale=1,
+                pivot="middle",
+                width=0.003,
+                color="tab:blue",
+            )
