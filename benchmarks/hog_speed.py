@@ -3,10 +3,11 @@
     python benchmarks/hog_speed.py IMAGE
 
 Both describe the same gray image with 8-pixel cells and 9 orientations, from decoded pixels.
-Each time is the median of repeated calls.
+Each time is the median CPU time of repeated calls.
 """
 
 import argparse
+import time
 import timeit
 from collections.abc import Callable
 from pathlib import Path
@@ -32,7 +33,9 @@ SETTINGS: list[dict[str, object]] = [
 
 def milliseconds(function: Callable[[], object], repeats: int = 25) -> float:
     function()
-    return 1000 * float(np.median(timeit.repeat(function, number=1, repeat=repeats)))
+    return 1000 * float(
+        np.median(timeit.repeat(function, timer=time.process_time, number=1, repeat=repeats))
+    )
 
 
 def fitted(scene: Scene, **params: object) -> Hog:

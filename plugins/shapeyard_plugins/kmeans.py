@@ -259,10 +259,10 @@ def _pool(
                         row[start + below + d] += lower - lower * rightward
                         row[start + below + right + d] += lower * rightward
             first += side * side
-        for cell in range(u64(first)):
+        for number in range(u64(first)):
             total = np.float32(_PRIOR)
             for i in range(run):
-                total += abs(row[cell * run + i])
+                total += abs(row[number * run + i])
             for i in range(run):
-                value = row[cell * run + i]
-                row[cell * run + i] = math.copysign(np.sqrt(abs(value) / total), value)
+                value = row[number * run + i]
+                row[number * run + i] = math.copysign(np.sqrt(abs(value) / total), value)

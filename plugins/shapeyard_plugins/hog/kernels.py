@@ -171,8 +171,9 @@ def _vote(
             phase += 1
             if phase == size:
                 block, phase = block + 1, 0
-    for i in range(span):
-        blocks[i] += blocks[u64(period) * span + i]
+    # The bin after the last is the first.
+    for j in range(span):
+        blocks[j] += blocks[u64(period) * span + j]
     spill = np.empty(count, f32)
     for b in range(u64(period)):
         top_right = low_right = f32(0)
