@@ -82,9 +82,9 @@ def compare(
     """
     from shapeyard import comparison
 
-    data = {"format": format, "classes": classes, "negatives": negatives}
+    data: dict[str, Any] = {"format": format, "classes": classes, "negatives": negatives}
     data |= {"train": train, "test": test} if test else {"data": train}
-    inline = {"pipelines": pipelines, "seeds": seeds, "metric": metric}
+    inline: dict[str, Any] = {"pipelines": pipelines, "seeds": seeds, "metric": metric}
     inline |= {"grid": grid and _grid(grid), "protocol": protocol and _protocol(protocol)}
     spec: Any = experiment
     if experiment is None:

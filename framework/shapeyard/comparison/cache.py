@@ -5,7 +5,6 @@ import json
 import os
 import re
 import time
-import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -49,7 +48,7 @@ class Cache:
         path = self._entries / f"{key}.entry"
         try:
             packet = Packet.from_bytes(path.read_bytes())
-        except (OSError, EOFError, KeyError, ValueError, RuntimeError, zipfile.BadZipFile):
+        except (OSError, ValueError):
             return None
         with suppress(OSError):
             os.utime(path)

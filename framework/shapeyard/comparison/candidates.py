@@ -4,6 +4,7 @@ import itertools
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from shapeyard.comparison.experiment import Experiment, Grid
@@ -26,8 +27,7 @@ class Candidate:
 
 def _cells(grids: Sequence[Grid]) -> Iterator[dict[str, Any]]:
     for grid in grids or [{}]:
-        # A swap drops the old component's parameters, so swaps go first.
-        keys = sorted(grid, key=lambda key: key.count("."))
+        keys = sorted(grid, key=_depth)
         for values in itertools.product(*(grid[key] for key in keys)):
             yield dict(zip(keys, values, strict=True))
 
@@ -54,20 +54,24 @@ def expand_candidates(experiment: Experiment, overrides: Sequence[str] = ()) -> 
     candidates: dict[str, Candidate] = {}
     sound: set[str | tuple[str]] = set()
     faulty = []
-    for (base, spec), cell in itertools.product(experiment.pipelines.items(), cells):
-        settings = [_setting(key, value) for key, value in cell.items()]
-        name = f"{base} [{', '.join(settings)}]" if settings else base
+
+    def attempt(base: str, changes: list[str]) -> PipelineConfig | ConfigError:
+        result = _resolved(experiment.pipelines[base], [*overrides, *changes])
+        if isinstance(result, PipelineConfig | CombinationError):
+            sound.update([(base,), *changes])
+        return result
+
+    for base, cell in itertools.product(experiment.pipelines, cells):
+        settings = ", ".join(_setting(key, value) for key, value in cell.items())
+        name = f"{base} [{settings}]" if settings else base
         changes = [f"{key}={json.dumps(value, default=str)}" for key, value in cell.items()]
-        parts: set[str | tuple[str]] = {(base,), *changes}
-        try:
-            candidate = Candidate(name, base, resolve_pipeline(_spec(spec), [*overrides, *changes]))
-            sound |= parts
-        except ConfigError as error:
-            candidate = Candidate(name, base, refusal=str(error))
-            if isinstance(error, CombinationError):
-                sound |= parts
-            else:
-                faulty.append((candidate, parts))
+        result = attempt(base, changes)
+        if isinstance(result, ConfigError):
+            candidate = Candidate(name, base, refusal=str(result))
+            faulty.append((candidate, {(base,), *changes}))
+            attempt(base, [change for change in changes if not _depth(change)])
+        else:
+            candidate = Candidate(name, base, result)
         if candidates.setdefault(name, candidate) != candidate:
             raise ConfigError(f"pipelines: two different pipelines are both named {name!r}")
     if mistakes := [candidate for candidate, parts in faulty if not parts <= sound]:
@@ -77,10 +81,18 @@ def expand_candidates(experiment: Experiment, overrides: Sequence[str] = ()) -> 
     return list(candidates.values())
 
 
-def _spec(spec: Any) -> Any:
-    if spec is None or isinstance(spec, list | int | float):
-        raise ConfigError(f"should be a preset, a YAML file or a mapping, not {spec!r}")
-    return spec
+def _depth(change: str) -> int:
+    return change.partition("=")[0].count(".")
+
+
+def _resolved(spec: Any, changes: list[str]) -> PipelineConfig | ConfigError:
+    if not isinstance(spec, str | Path | Mapping | PipelineConfig):
+        return ConfigError(f"should be a preset, a YAML file or a mapping, not {spec!r}")
+    try:
+        # A swap drops the old component's parameters, so swaps go first.
+        return resolve_pipeline(spec, sorted(changes, key=_depth))
+    except ConfigError as error:
+        return error
 
 
 def _listed(refused: Sequence[Candidate]) -> str:

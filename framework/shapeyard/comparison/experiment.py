@@ -42,9 +42,9 @@ class Protocol(Section):
     """How each data set is divided. `auto` is `given` where there are splits, else `holdout`."""
 
     name: Literal["auto", "given", "holdout", "kfold"] = "auto"
-    test_share: float = Field(0.3, gt=0, lt=1)
-    folds: int = Field(5, ge=2)
-    reserve: float = Field(0.0, ge=0, lt=1)
+    test_share: float = Field(default=0.3, gt=0, lt=1)
+    folds: int = Field(default=5, ge=2)
+    reserve: float = Field(default=0.0, ge=0, lt=1)
     copies: Literal["similar", "identical", "ignore"] = "similar"
 
     @classmethod
@@ -72,12 +72,17 @@ class DataSpec(Section):
     test_split: str | None = None
     format: str | None = None
     classes: list[str] | None = None
-    negatives: Path | None = None
+    negatives: list[Path] = []
     pipelines: list[str] | None = Field(None, min_length=1)
 
     @classmethod
     def from_text(cls, text: str) -> Any:
         return {"data": text}
+
+    @field_validator("classes", "negatives", "pipelines", mode="before")
+    @classmethod
+    def _one_or_more(cls, given: Any) -> Any:
+        return [given] if isinstance(given, str | Path) else given
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -189,12 +194,12 @@ def _anchored(experiment: Experiment, file: Path) -> Experiment:
         # A variable holds a path as the user's shell means it, wherever this file is.
         return expanded if str(path).startswith("$") else file.parent / expanded
 
-    datasets = {
-        name: spec.model_copy(
-            update={k: locate(v, f"datasets.{name}.{k}") for k, v in spec if isinstance(v, Path)}
-        )
-        for name, spec in experiment.datasets.items()
-    }
+    def anchor(spec: DataSpec, key: str) -> DataSpec:
+        paths = {k: locate(value, f"{key}.{k}") for k, value in spec if isinstance(value, Path)}
+        negatives = [locate(path, f"{key}.negatives") for path in spec.negatives]
+        return spec.model_copy(update={**paths, "negatives": negatives})
+
+    datasets = {name: anchor(s, f"datasets.{name}") for name, s in experiment.datasets.items()}
     pipelines = {
         name: locate(spec, f"pipelines.{name}")
         if isinstance(spec, str) and spec not in installed().presets

@@ -48,7 +48,8 @@ def _decode_sample(item: dict[str, Any]) -> Sample:
     values = {key: value for key, value in item.items() if key != "file_hash"}
     values |= {name: np.array(item[name], dtype) for name, dtype in _ARRAYS.items()}
     values |= {key: item[key] and tuple(item[key]) for key in ("size", "region")}
-    return Sample(**values | {"path": Path(item["path"]), "boxes": values["boxes"].reshape(-1, 4)})
+    values |= {"path": Path(item["path"]), "boxes": values["boxes"].reshape(-1, 4)}
+    return Sample(**values)
 
 
 def decode_dataset(encoded: dict[str, Any]) -> Dataset:

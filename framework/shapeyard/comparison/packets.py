@@ -2,6 +2,7 @@
 
 import io
 import json
+import zlib
 from dataclasses import dataclass, field
 from typing import IO, Any
 
@@ -20,11 +21,13 @@ class Packet:
         members: dict[str, Any] = {f"array.{name}": array for name, array in self.arrays.items()}
         header = np.frombuffer(json.dumps(self.header).encode(), np.uint8)
         np.savez(buffer, header=header, **members)
-        return buffer.getvalue()
+        return zlib.crc32(buffer.getbuffer()).to_bytes(4) + buffer.getvalue()
 
     @classmethod
     def from_bytes(cls, content: bytes) -> "Packet":
-        with np.load(io.BytesIO(content), allow_pickle=False) as archive:
+        if len(content) <= 4 or zlib.crc32(content[4:]).to_bytes(4) != content[:4]:
+            raise ValueError("the packet is damaged")
+        with np.load(io.BytesIO(content[4:]), allow_pickle=False) as archive:
             members = dict(archive)
         header = json.loads(members.pop("header").tobytes())
         return cls(header, {name.removeprefix("array."): item for name, item in members.items()})

@@ -187,7 +187,7 @@ def _given_sides(
                 f"{pool.source}: every training image is also a test image; use a separate test "
                 "set, or a holdout or k-fold protocol (to allow it: copies=ignore)"
             )
-        names = [pool.samples[index].name for index in np.flatnonzero(leaked)]
+        names = [sample.name for sample in pool.subset(np.flatnonzero(leaked).tolist()).samples]
         listed = ", ".join(names[:_NAMES_SHOWN]) + (", ..." if len(names) > _NAMES_SHOWN else "")
         notes.append(f"Left out of training, as copies of test images: {len(names)} ({listed}).")
     return np.flatnonzero(~is_test & ~leaked), np.flatnonzero(is_test)

@@ -11,7 +11,7 @@ COST_TITLES = {
     "peak_memory_mb": "Peak memory",
     "model_mb": "Model",
 }
-FEW_IMAGES = 50
+FEW_IMAGES = 40
 _UNITS = {"train_seconds": "s", "milliseconds_per_image": "ms"}
 _SHOWN = {
     "detection": ("ap50", "ap50_95", "recall_at_fppi", "roc_auc"),
@@ -61,10 +61,10 @@ def verdict(dataset: DatasetRecord, summaries: Sequence[Summary]) -> str:
     leader, *others = ranked
     title, score = METRICS[dataset.metric].title, leader.metrics[dataset.metric].mean
     if not others:
-        return f"{leader.pipeline} has {title} {score:.3f}, with nothing to set it against."
+        return f"{leader.pipeline} scores {score:.3f} on {title}, with nothing to set it against."
     close = [s.pipeline for s in others if s.difference and not s.difference.excludes_zero]
     gap = abs(score - others[0].metrics[dataset.metric].mean)
-    opening = f"{leader.pipeline} {'leads' if gap else 'shares the lead'}, with {title} {score:.3f}"
+    opening = f"{leader.pipeline} {'leads' if gap else 'ties'} on {title} with {score:.3f}"
     if not close:
         return (
             f"{opening}. It is {gap:.3f} ahead of {others[0].pipeline}, which is more than noise."

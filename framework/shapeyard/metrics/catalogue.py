@@ -11,8 +11,8 @@ class MetricInfo:
 
 
 METRICS = {
-    "ap50": MetricInfo("AP 0.5", "average precision at IoU 0.5, as pycocotools computes it"),
-    "ap50_95": MetricInfo("AP 0.5:0.95", "average precision, averaged over IoU 0.5 to 0.95"),
+    "ap50": MetricInfo("AP50", "average precision at IoU 0.5, as pycocotools computes it"),
+    "ap50_95": MetricInfo("AP50-95", "average precision, averaged over IoU 0.5 to 0.95"),
     "rp_auc": MetricInfo("RP-AUC", "area under the recall-precision curve, not interpolated"),
     "rp_eer": MetricInfo("RP-EER", "share of objects missed where precision equals recall", False),
     "recall_at_fppi": MetricInfo("Recall at 0.15 FPPI", "recall at 0.15 false positives an image"),
