@@ -102,8 +102,18 @@ presets:
   classify:
     summary: The most accurate whole-image classifier without pretrained weights
     pipeline:
-      descriptor: hog
-      learner: svm
+      features:
+        - descriptor: {name: sift, dense: true, image_side: 256}
+          codebook:
+            name: kmeans
+            encoding: residuals
+            size: 32
+            dimensions: 64
+            cells: [3]
+            neighbours: 3
+            scale_weight: 0.3
+        - descriptor: {name: hog, cells: 64, cell_size: 12, colour: true}
+      learner: {name: svm, kernel: linear, c: 3, scaling: columns}
       detector: whole-image
   xcc:
     summary: Combinations of line segments and ellipses (Chia et al. 2010)

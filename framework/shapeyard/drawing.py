@@ -11,7 +11,7 @@ from shapeyard.files import atomic_write
 COLOURS = ("#ffd400", "#00d0ff", "#ff5fa2", "#5dff7a", "#ff9230", "#b98cff", "#ffffff")
 
 
-def _font(size: int) -> ImageFont.FreeTypeFont:
+def font(size: int) -> ImageFont.FreeTypeFont:
     """Matplotlib's bundled font, found without the cost of importing matplotlib."""
     from importlib.util import find_spec
 
@@ -24,13 +24,13 @@ def draw_answer(pixels: np.ndarray, answer: Answer) -> Image.Image:
     """A copy of the image with the detections' boxes, or the class, written on it."""
     picture = Image.fromarray(pixels).convert("RGB")
     pen, size = ImageDraw.Draw(picture), max(min(picture.size) // 28, 10)
-    font = _font(size)
+    face = font(size)
 
     def caption(text: str, x: float, y: float, colour: str) -> None:
-        length = pen.textlength(text, font) + 4
+        length = pen.textlength(text, face) + 4
         x, y = max(min(x, picture.width - length), 0), max(y - size - 3, 0)
         pen.rectangle((x, y, x + length, y + size + 3), fill=colour)
-        pen.text((x + 2, y), text, fill="black", font=font)
+        pen.text((x + 2, y), text, fill="black", font=face)
 
     if isinstance(answer, Classification):
         caption(" ".join(answer.label.split()), 0, 0, COLOURS[0])

@@ -68,6 +68,13 @@ class Encoded(WindowDescriptor):
                 for octave in np.unique(octaves).tolist() or [0]
             ]
 
+        most = self.codebook.most_images
+        if most is not None and len(training.images) > most:
+            shuffled = [
+                training.images[i] for i in context.rng("words").permutation(len(training.images))
+            ]
+            chosen = sorted(shuffled, key=lambda image: not len(image.boxes))[:most]
+            training = TrainingSet(chosen, training.classes, training.task)
         observed = training.map(observe, context, "Extracting features")
         self.codebook.fit([one for image in observed for one in image], training.classes, context)
 
@@ -173,8 +180,9 @@ class Features:
             total += scores
         return total
 
+    @cached_property
     def stride(self) -> tuple[float, float] | None:
-        """The stride of the first source that needs one."""
+        """The stride of the first source that needs one, once fitted."""
         return next(filter(None, (source.stride() for source in self.sources)), None)
 
     def cost(self) -> float:

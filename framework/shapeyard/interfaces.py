@@ -113,10 +113,12 @@ class LocalDescriptor(Component, ABC):
 class Codebook(Describer):
     """Learns words from local features, then turns an image's features into rows.
 
-    `descriptor` is set before any other call, and gives the `metric` and `sketch`.
+    `descriptor` is set before any other call, and gives the `metric` and `sketch`. If `most_images`
+    is set, `fit` gets a sample of that many, those with objects first, which bounds its memory.
     """
 
     descriptor: LocalDescriptor
+    most_images: ClassVar[int | None] = None
 
     @abstractmethod
     def fit(self, images: Sequence[Observed], classes: tuple[str, ...], context: Context) -> None:

@@ -48,6 +48,7 @@ def predict(
 ) -> None:
     """Find objects in images, or classify them. Exits 1 if an image cannot be read."""
     from shapeyard.context import Context, resolve_jobs, single_threaded_libraries
+    from shapeyard.data.checking import check_images
     from shapeyard.data.loading import load_inputs
     from shapeyard.data.predictions import prediction_writer
     from shapeyard.model import check_search, load_model
@@ -59,17 +60,20 @@ def predict(
         raise ShapeyardError(f"{output}: is the model; write the answers elsewhere")
     model = load_model(model_path)
     dataset = load_inputs(inputs, format, split)
-    if model.crops:
-        dataset = dataset.cropped()
     writer = (
         prediction_writer(output, dataset, model.classes, to) if output else nullcontext(_print)
     )
-    unreadable = 0
     with progress() as reporter, single_threaded_libraries(), writer as add:
-        save_drawing = _drawer(draw, dataset) if draw else None
         context = Context(model.seed, resolve_jobs(jobs), reporter)
-        answers = model.predict_samples(dataset.samples, context, threshold, min_size, max_size)
-        for sample, answer in zip(dataset.samples, answers, strict=True):
+        if len(dataset) > 1 or model.crops:
+            dataset = check_images(dataset, context)
+        if model.crops:
+            dataset = dataset.cropped()
+        save_drawing = _drawer(draw, dataset) if draw else None
+        readable = [sample for sample in dataset.samples if sample.fault is None]
+        unreadable = len(dataset) - len(readable)
+        answers = model.predict_samples(readable, context, threshold, min_size, max_size)
+        for sample, answer in zip(readable, answers, strict=True):
             if isinstance(answer, DataError):
                 reporter.note(str(answer))
                 unreadable += 1
@@ -99,7 +103,7 @@ def _print(sample: Sample, answer: Answer) -> None:
 
 def _drawer(folder: Path, dataset: Dataset) -> Callable[[Sample, Answer], None]:
     """Give each sample a file of its own under `folder`, and never one of the inputs."""
-    from shapeyard.data.writing import distinct_stems
+    from shapeyard.data.writing import distinct_stems, keep_apart
     from shapeyard.drawing import save_drawing
     from shapeyard.files import make_folder
 
@@ -109,9 +113,9 @@ def _drawer(folder: Path, dataset: Dataset) -> Callable[[Sample, Answer], None]:
     if any(path.resolve().parent in inputs for path in paths.values()):
         raise ShapeyardError(f"--draw {folder}: holds the input images; choose another folder")
     make_folder(folder)
+    keep_apart(folder, dataset)
 
     def save(sample: Sample, answer: Answer) -> None:
-        make_folder(paths[sample].parent)
         save_drawing(sample.read(), answer, paths[sample])
 
     return save

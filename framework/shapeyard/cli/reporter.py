@@ -1,35 +1,52 @@
 """Progress and remarks on standard error."""
 
+from __future__ import annotations
+
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from shapeyard.context import Reporter
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
 
 SECONDS_BETWEEN_LINES = 5.0
 
 
 class TerminalReporter(Reporter):
-    """Bars on a terminal; in a log, a line every few seconds of a long task."""
+    """Bars on a terminal; in a log, a line every few seconds of a long task.
+
+    Tasks may be nested, and come from several threads.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._bars: Progress | None = None
 
     def note(self, message: str) -> None:
-        print(message, file=sys.stderr)
+        # While bars are shown, rich has replaced sys.stderr with a stream that prints above them.
+        sys.stderr.write(f"{message}\n")
 
     @contextmanager
     def task(self, label: str, total: int) -> Iterator[Callable[[], None]]:
-        if not sys.stderr.isatty() or total < 2:
+        if total < 2 or not (self._bars or sys.stderr.isatty()):
             yield self._line_writer(label, total)
             return
-        from rich.console import Console
-        from rich.markup import escape
-        from rich.progress import MofNCompleteColumn, Progress
-
-        columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-        console = Console(stderr=True)
-        with Progress(*columns, console=console, transient=True, redirect_stdout=False) as bars:
-            bar = bars.add_task(escape(label), total=total)
+        with self._lock:
+            bars = self._bars = self._bars or _start_bars()
+            bar = bars.add_task(label, total=total)
+        try:
             yield lambda: bars.advance(bar)
+        finally:
+            with self._lock:
+                bars.remove_task(bar)
+                if not bars.tasks:
+                    bars.stop()
+                    self._bars = None
 
     def _line_writer(self, label: str, total: int) -> Callable[[], None]:
         done, last = 0, time.monotonic()
@@ -42,3 +59,20 @@ class TerminalReporter(Reporter):
                 self.note(f"{label}: {done}/{total}")
 
         return advance
+
+
+def _start_bars() -> Progress:
+    from rich import progress
+    from rich.console import Console
+
+    bars = progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeRemainingColumn(),
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=sys.stdout.isatty(),
+    )
+    bars.start()
+    return bars

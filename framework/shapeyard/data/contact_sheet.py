@@ -10,7 +10,7 @@ from PIL import Image, ImageDraw
 from shapeyard.answers import BACKGROUND, BACKGROUND_NAME
 from shapeyard.context import Context
 from shapeyard.data.dataset import Dataset, Sample
-from shapeyard.drawing import COLOURS, _font
+from shapeyard.drawing import COLOURS, font
 from shapeyard.errors import DataError
 from shapeyard.scene import resize
 
@@ -50,7 +50,7 @@ def _tile(sample: Sample, classes: tuple[str, ...]) -> Image.Image:
     corner = ((WIDTH - width) // 2, (HEIGHT - height) // 2)
     tile = Image.new("RGB", (WIDTH, HEIGHT + CAPTION), _PAPER)
     tile.paste(Image.fromarray(resize(pixels, width, height)), corner)
-    pen, letters = ImageDraw.Draw(tile), _font(11)
+    pen, letters = ImageDraw.Draw(tile), font(11)
 
     def name_tag(text: str, x: float, y: float, colour: str) -> None:
         text = " ".join(text.split())[:40]

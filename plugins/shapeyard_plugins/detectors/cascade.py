@@ -1,11 +1,11 @@
 """A cascade: one pipeline proposes boxes, others move them, and the last scores them."""
 
 import math
-from typing import Any
 
 import numpy as np
 from pydantic import Field
 
+from shapeyard import boxes as geometry
 from shapeyard.answers import BACKGROUND, Detections
 from shapeyard.component import Stage
 from shapeyard.context import Context
@@ -17,6 +17,8 @@ from shapeyard_plugins.detectors import labelling, peaks, refinement
 from shapeyard_plugins.detectors.box_detector import BoxDetector, BoxParameters, merge_classes
 from shapeyard_plugins.detectors.calibration import hits
 from shapeyard_plugins.detectors.labelling import Described
+
+REFINED_ERROR = 0.06  # About how far off a refined box's edge is, as a share of its side.
 
 _PROPOSE = {
     "descriptor": "hog",
@@ -104,11 +106,16 @@ class Cascade(BoxDetector):
     def _rescore(self, learner: Learner, found: Detections, rows: np.ndarray) -> Detections:
         params, scores = self.params, learner.score(rows).astype(np.float64)
         parts = []
-        for label in range(scores.shape[1]):
+        for label, overlap in enumerate(self.arrays["overlaps"]):
             own = found.labels == label
             boxes, heights = found.boxes[own], scores[own, label]
-            kept = peaks.suppress(boxes, heights, params.overlap, params.containment, len(boxes))
-            parts.append((boxes[kept], heights[kept]))
+            kept = peaks.suppress(boxes, heights, overlap, params.containment, len(boxes))
+            if params.voting:
+                parts.append(
+                    (peaks.vote_among(boxes, heights, kept, self.temperature), heights[kept])
+                )
+            else:
+                parts.append((boxes[kept], heights[kept]))
         return merge_classes(parts)
 
     def fit(self, pipeline: Pipeline, training: TrainingSet, context: Context) -> None:
@@ -125,9 +132,10 @@ class Cascade(BoxDetector):
             refinement.fit(stage, training, found, number, mirrored, params.examples, context)
             found = _refine_all(stage, training, found, context)
         parts = self._examples(pipeline, training, found, context)
+        parts += self.describe_copies(pipeline, training, context, _scatter)
         examples = labelling.gather(parts, training, context)
         del parts
-        pipeline.learner.fit(examples, context)
+        self.fit_learner(pipeline.learner, examples, context)
 
         def find(index: int, learner: Learner) -> Detections:
             shortlist = self._shortlist(found[index])
@@ -148,12 +156,18 @@ class Cascade(BoxDetector):
         def sample(index: int, image: TrainingImage) -> list[Described]:
             rng = context.rng("rescoring", index)
             own, objects = refinement.boxes_near_objects(
-                found[index].boxes, image, quotas, params.positive_iou, 0.06, rng, own_first=True
+                found[index].boxes,
+                image,
+                quotas,
+                params.positive_iou,
+                REFINED_ERROR,
+                rng,
+                own_first=True,
             )
             others = self._negatives(found[index].boxes, image, negatives, rng)
             labels = np.r_[image.labels[objects], np.full(len(others), BACKGROUND)]
             part = (index, np.concatenate([own, others]), labels)
-            prepared: Any = pipeline.features.prepare(image.scene)
+            prepared = pipeline.features.prepare(image.scene)
             both = mirrored & (labels != BACKGROUND)
             return labelling.describe_both_ways(pipeline.features, prepared, image, part, both)
 
@@ -174,6 +188,11 @@ class Cascade(BoxDetector):
         self._proposer.check_arrays(classes)
         for stage in self._refiners:
             stage.check_arrays(classes, targets=4)
+
+
+def _scatter(boxes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    errors = rng.uniform(-REFINED_ERROR, REFINED_ERROR, boxes.shape)
+    return boxes + errors * np.tile(geometry.sizes(boxes), 2)
 
 
 def _refine_all(

@@ -54,7 +54,7 @@ def learn_sizes(
 ) -> np.ndarray:
     """(shapes, classes, 2): the least and greatest training size; 0 where a class lacks a shape.
 
-    The extreme fiftieths are left out, as one stray box would otherwise slow every search.
+    The extreme twentieths are left out, as a few stray boxes would otherwise slow every search.
     """
     sizes = np.zeros((len(aspects), classes, 2))
     shapes = nearest_shape(boxes, aspects)
@@ -62,7 +62,7 @@ def learn_sizes(
         own = labels == label
         counts = np.bincount(shapes[own], minlength=len(aspects))
         used = counts >= min(0.05 * own.sum(), counts.max())
-        sizes[used, label] = np.percentile(np.sqrt(geometry.areas(boxes[own])), [2, 98])
+        sizes[used, label] = np.percentile(np.sqrt(geometry.areas(boxes[own])), [5, 95])
     return sizes
 
 

@@ -99,6 +99,20 @@ def local_maxima(
     return boxes[:count], peaks[:count]
 
 
+@kernel(inline="always")
+def _cast_vote(
+    sums: np.ndarray, box: np.ndarray, voter: tuple[float, float, float, float], lead: float
+) -> None:
+    """Add the voter's weighted edges and its weight to `sums`, if it overlaps `box` well."""
+    x0, y0, x1, y1 = voter
+    shared = _shared_area(box, x0, y0, x1, y1)
+    union = (box[2] - box[0]) * (box[3] - box[1]) + (x1 - x0) * (y1 - y0) - shared
+    if shared >= VOTING_IOU * union:
+        weight = np.exp(min(lead, 0.0))
+        for k, value in enumerate((x0, y0, x1, y1, 1.0)):
+            sums[k] += weight * value
+
+
 @kernel
 def vote(
     boxes: np.ndarray,
@@ -114,7 +128,7 @@ def vote(
     for b in range(len(boxes)):
         box = boxes[b]
         area = (box[2] - box[0]) * (box[3] - box[1])
-        total, start = 0.0, 0
+        sums, start = np.zeros(5), 0
         for g in range(len(table)):
             width, height, nx, ny = table[g, 2], table[g, 3], int(table[g, 6]), int(table[g, 7])
             if searched[g] and VOTING_IOU < width * height / area < 1 / VOTING_IOU:
@@ -124,14 +138,25 @@ def vote(
                 for y in range(max(int(down - dy), 0), min(int(down + dy) + 1, ny)):
                     for x in range(max(int(across - dx), 0), min(int(across + dx) + 1, nx)):
                         x0, y0 = table[g, 0] + x * table[g, 4], table[g, 1] + y * table[g, 5]
-                        shared = _shared_area(box, x0, y0, x0 + width, y0 + height)
-                        if shared >= VOTING_IOU * (area + width * height - shared):
-                            lead = min(scores[start + y * nx + x] - peaks[b], 0.0)
-                            weight = np.exp(lead / temperature)
-                            total += weight
-                            for k, edge in enumerate((x0, y0, x0 + width, y0 + height)):
-                                voted[b, k] += weight * edge
+                        lead = (scores[start + y * nx + x] - peaks[b]) / temperature
+                        _cast_vote(sums, box, (x0, y0, x0 + width, y0 + height), lead)
             start += nx * ny
         for k in range(4):
-            voted[b, k] /= total
+            voted[b, k] = sums[k] / sums[4]
+    return voted
+
+
+@kernel
+def vote_among(
+    boxes: np.ndarray, scores: np.ndarray, kept: np.ndarray, temperature: float
+) -> np.ndarray:
+    """As `vote`, for the `kept` ones among any boxes."""
+    voted = np.empty((len(kept), 4))
+    for b in range(len(kept)):
+        sums, peak = np.zeros(5), scores[kept[b]]
+        for i in range(len(boxes)):
+            voter = (boxes[i, 0], boxes[i, 1], boxes[i, 2], boxes[i, 3])
+            _cast_vote(sums, boxes[kept[b]], voter, (scores[i] - peak) / temperature)
+        for k in range(4):
+            voted[b, k] = sums[k] / sums[4]
     return voted

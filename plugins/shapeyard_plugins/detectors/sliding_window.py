@@ -1,6 +1,7 @@
 """The multi-scale sliding window, trained with hard-negative mining."""
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from shapeyard import boxes as geometry
 from shapeyard.answers import BACKGROUND, Detections
 from shapeyard.context import Context
 from shapeyard.errors import ModelError
-from shapeyard.examples import Examples, TrainingImage, TrainingSet
+from shapeyard.examples import TrainingImage, TrainingSet
 from shapeyard.grids import Grids
 from shapeyard.interfaces import Learner
 from shapeyard.pipeline import Pipeline
@@ -20,6 +21,7 @@ from shapeyard_plugins.detectors.box_detector import BoxDetector, BoxParameters,
 from shapeyard_plugins.detectors.labelling import Described
 
 LARGEST_AREA = 1.15
+FEW_PIXELS = 36.0  # Smaller windows cost much and show little, so only training sizes go below.
 MOST_POSITIVES = 4000
 SLOW_SECONDS = 60
 
@@ -60,12 +62,6 @@ class SlidingWindow(BoxDetector):
         negatives: int = Field(4000, ge=1, description="Random negative windows to start from")
         mining_rounds: int = Field(2, ge=0, le=20, description="Rounds of hard-negative mining")
         mined: int = Field(2000, ge=1, description="Hard negatives added in a round")
-        voting: float = Field(
-            0.1,
-            ge=0,
-            le=10,
-            description="Softness of box averaging, over the positives' lead in score; 0 is off",
-        )
         limit: int = Field(
             30, ge=1, le=100_000, description="Boxes a class, plus one for each 200 windows"
         )
@@ -74,7 +70,7 @@ class SlidingWindow(BoxDetector):
 
     def grids(self, pipeline: Pipeline, scene: Scene) -> tuple[Grids, np.ndarray]:
         """The scene's windows, and (classes, grids) flags of where each class is looked for."""
-        params, stride = self.params, pipeline.features.stride()
+        params = self.params
         image = (scene.width, scene.height)
         rows, searched = [], []
         for aspect, known in zip(
@@ -86,10 +82,7 @@ class SlidingWindow(BoxDetector):
             slack = math.sqrt(params.scale_step)
             while size <= max(most for _, most in ranges):
                 window = (size * stretch, size / stretch)
-                if params.pixel_step is None and stride:
-                    step = (stride[0] * window[0], stride[1] * window[1])
-                else:
-                    step = (params.pixel_step or params.step * math.hypot(*window),) * 2
+                step = self._step(pipeline, *window)
                 row = lattice.lay_grid(image, window, step, params.overhang)
                 wanted = [least / slack <= size <= most for least, most in ranges]
                 if row[6] * row[7] and any(wanted):
@@ -99,6 +92,13 @@ class SlidingWindow(BoxDetector):
         flags = np.array(searched, bool).reshape(len(rows), self.arrays["sizes"].shape[1])
         return Grids(np.array(rows, float).reshape(-1, 8)), np.ascontiguousarray(flags.T)
 
+    def _step(self, pipeline: Pipeline, width: float, height: float) -> tuple[float, float]:
+        params, stride = self.params, pipeline.features.stride
+        if params.pixel_step is None and stride:
+            return stride[0] * width, stride[1] * height
+        step = params.pixel_step or params.step * math.hypot(width, height)
+        return step, step
+
     def _size_range(
         self, least: float, most: float, stretch: float, scene: Scene
     ) -> tuple[float, float]:
@@ -107,7 +107,10 @@ class SlidingWindow(BoxDetector):
             return math.inf, 0.0
         params, longer = self.params, max(stretch, 1 / stretch)
         asked_least, asked_most = scene.wanted
-        least = asked_least / longer if asked_least else least * params.smallest
+        if asked_least:
+            least = asked_least / longer
+        else:
+            least = max(least * params.smallest, min(0.9 * least, FEW_PIXELS))
         if asked_most:
             most = asked_most / longer
             least = min(least, most)
@@ -142,17 +145,16 @@ class SlidingWindow(BoxDetector):
         by_class = np.ascontiguousarray(pipeline.scan(prepared, grids, context, learner).T)
         limit = params.limit + grids.windows // 200
         parts = []
-        for scores, flags in zip(by_class, searched, strict=True):
+        for scores, flags, overlap in zip(by_class, searched, self.arrays["overlaps"], strict=True):
             boxes, heights = peaks.local_maxima(scores, grids.table, flags)
             if not final:
                 kept = peaks.suppress(boxes, heights, 0.6, 1.0, 3 * limit)
                 parts.append((boxes[kept], heights[kept]))
                 continue
-            kept = peaks.suppress(boxes, heights, params.overlap, params.containment, limit)
+            kept = peaks.suppress(boxes, heights, overlap, params.containment, limit)
             boxes, heights = boxes[kept], heights[kept]
             if params.voting:
-                temperature = params.voting * float(self.arrays["lead"])
-                boxes = peaks.vote(boxes, heights, scores, grids.table, flags, temperature)
+                boxes = peaks.vote(boxes, heights, scores, grids.table, flags, self.temperature)
             parts.append((geometry.clip(boxes, scene.width, scene.height), heights))
         return merge_classes(parts)
 
@@ -163,14 +165,14 @@ class SlidingWindow(BoxDetector):
         training = self.fit_features(pipeline, training, context)
         self._announce_cost(pipeline, training, context)
         parts = self._first_examples(pipeline, training, context)
+        parts += self.describe_copies(pipeline, training, context, partial(self._scatter, pipeline))
         for _ in range(self.params.mining_rounds):
             draft = pipeline.learner.fresh()
             draft.fit(labelling.gather(parts, training, context, draft=True), context)
             parts += self._mine(pipeline, draft, training, parts, context)
         examples = labelling.gather(parts, training, context)
         del parts
-        pipeline.learner.fit(examples, context)
-        self.arrays["lead"] = _lead(pipeline.learner, examples, context)
+        self.fit_learner(pipeline.learner, examples, context)
 
         def find(index: int, learner: Learner) -> Detections:
             return self._find(pipeline, learner, training.images[index].scene, context)
@@ -211,6 +213,17 @@ class SlidingWindow(BoxDetector):
             return labelling.describe_both_ways(pipeline.features, prepared, image, part, both)
 
         return [p for parts in training.map(sample, context, "Describing windows") for p in parts]
+
+    def _scatter(
+        self, pipeline: Pipeline, boxes: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
+        """For each box, the nearest window of a grid that lies at random."""
+        windows = lattice.reshape(boxes, self.arrays["aspects"])
+        sides = geometry.sizes(windows)
+        steps = np.array([self._step(pipeline, *window) for window in sides.tolist()])
+        middles = geometry.centres(windows) + steps * rng.uniform(-0.5, 0.5, steps.shape)
+        growth = self.params.scale_step ** rng.uniform(-0.5, 0.5, (len(boxes), 1))
+        return geometry.from_centres(middles, sides * growth)
 
     def _positives(
         self, grids: Grids, image: TrainingImage, extras: np.ndarray
@@ -260,7 +273,6 @@ class SlidingWindow(BoxDetector):
         if not 1 <= len(aspects) <= self.params.shapes:
             raise ModelError(f"the array 'aspects' has {len(aspects)} entries")
         self.expect("sizes", np.float64, (len(aspects), classes, 2), 0, 1e6)
-        self.expect("lead", np.float64, (), 1e-9)
 
 
 def _random_windows(grids: Grids, count: int, rng: np.random.Generator) -> np.ndarray:
@@ -271,13 +283,3 @@ def _random_windows(grids: Grids, count: int, rng: np.random.Generator) -> np.nd
     chosen = rng.choice(len(grids), count, p=np.sqrt(counts) / np.sqrt(counts).sum())
     numbers = grids.starts[chosen] + rng.integers(counts[chosen])
     return grids.boxes(rng.permutation(np.unique(numbers)))
-
-
-def _lead(learner: Learner, examples: Examples, context: Context) -> np.ndarray:
-    """How far positives score above negatives: the unit in which `voting` is measured."""
-    rng, background = context.rng("lead"), examples.labels == BACKGROUND
-    objects, others = (
-        learner.score(examples.rows[rng.permutation(np.flatnonzero(kind))[:300]]).max(axis=1).mean()
-        for kind in (~background, background)
-    )
-    return np.array(max(float(objects - others), 1e-6))
