@@ -70,7 +70,7 @@ def verdict(dataset: DatasetRecord, summaries: Sequence[Summary]) -> str:
             f"{opening}. It is {gap:.3f} ahead of {others[0].pipeline}, which is more than noise."
         )
     rivals = " or ".join(close) if len(close) < 3 else f"{len(close)} others"
-    return f"{opening}, but this test cannot tell it from {rivals}."
+    return f"{opening}{', but' if gap else ';'} this test cannot tell it from {rivals}."
 
 
 def cautions(results: Results, dataset: DatasetRecord) -> list[str]:
