@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from shapeyard.data.source import IMAGE_FOLDERS, Source, folded, is_image
-from shapeyard.data.splits import split_word
+from shapeyard.data.splits import says_only_split, split_word
 
 SEARCH_DEPTH = 4
 
@@ -51,7 +51,7 @@ class ImageFinder:
         ]
         # If the stated folder is there, a namesake in another folder is another picture.
         if not found and not (places and folder not in ("", ".")):
-            split = split_word(annotation.parent.name) or split_word(annotation.stem)
+            split = self._split_of(annotation, stem)
             found = [path for path in self._index.get(stem, ()) if self._may_hold(path, split)]
         if len(found) < 2:
             return found[0] if found else None
@@ -97,7 +97,8 @@ class ImageFinder:
         """Images by stem: those under the root or, if it holds none, those in folders beside it."""
         source = self.source
         index: dict[str, list[str]] = defaultdict(list)
-        areas = [(source.root, SEARCH_DEPTH if source.is_file else None), (source.root.parent, 2)]
+        areas = [(source.root, SEARCH_DEPTH if source.is_file else None)]
+        areas += [(parent, 2) for parent in source.root.parents[:-1][:1]]  # Never the whole disk.
         for top, depth in areas:
             for folder, names in source.walk(top, depth):
                 for name in filter(is_image, names):
@@ -106,13 +107,18 @@ class ImageFinder:
                 break
         return index
 
-    @staticmethod
-    def _may_hold(path: str, split: str | None) -> bool:
+    def _split_of(self, annotation: Path, stem: str) -> str | None:
+        named = None if image_stem(annotation.stem) == stem else split_word(annotation.stem)
+        return named or self.source.folder_split(annotation.parent)
+
+    def _may_hold(self, path: str, split: str | None) -> bool:
         """A missing train/1.jpg must not be replaced by test/1.jpg."""
         if split is None:
             return True
-        other = split_word(os.path.basename(os.path.dirname(path)))
-        return other is None or (other == "test") == (split == "test")
+        folder = os.path.dirname(path)
+        name = os.path.basename(folder)
+        other = self.source.folder_split(folder) or (says_only_split(name) and split_word(name))
+        return not other or (other == "test") == (split == "test")
 
     @staticmethod
     def _rank(path: str, folder: str, name: str, annotation: Path) -> tuple[int, ...]:

@@ -10,7 +10,7 @@ from difflib import get_close_matches
 from pathlib import Path
 from unicodedata import normalize
 
-from shapeyard.answers import BACKGROUND_NAME
+from shapeyard.answers import BACKGROUND, BACKGROUND_NAME
 from shapeyard.data.dataset import Dataset, Problem, Sample
 from shapeyard.data.reader import Reader
 from shapeyard.data.source import Source, is_image
@@ -143,25 +143,22 @@ def _with_negatives(dataset: Dataset, folder: Source) -> Dataset:
     if not folder.images:
         raise DataError(f"{folder.given}: holds no images to use as negatives")
     paths = {os.path.realpath(path): path for path in folder.images}
-    samples, problems = [], list(dataset.problems)
+    unlabelled = [s for s in dataset.unlabelled if os.path.realpath(s.path) not in paths]
+    samples, problems, untagged = [], list(dataset.problems), False
     for sample in dataset.samples:
         real = os.path.realpath(sample.path)
-        if real in paths and (len(sample.boxes) or sample.splits):
-            del paths[real]  # Its objects and its split stand.
-            if len(sample.boxes):
-                problems.append(Problem(sample.name, "has objects, so it is not a negative"))
-        if real not in paths:
-            samples.append(sample)
-    dropped = len(samples) < len(dataset.samples)
+        if real in paths and len(sample.boxes):
+            problems.append(Problem(sample.name, "has objects, so it is not a negative"))
+        elif real in paths:
+            untagged |= sample.tag != BACKGROUND
+            sample = replace(sample, tag=BACKGROUND, added=not sample.splits)
+        paths.pop(real, None)
+        samples.append(sample)
     for path in paths.values():
         samples.append(Sample(path, f"{folder.root.name}/{folder.name(path)}", added=True))
-    dataset = replace(
-        dataset,
-        samples=_distinctly_named(samples),
-        problems=problems,
-        unlabelled=[s for s in dataset.unlabelled if os.path.realpath(s.path) not in paths],
-    )
-    return dataset.without_unused_classes() if dropped else dataset
+    samples = _distinctly_named(samples)
+    dataset = replace(dataset, samples=samples, problems=problems, unlabelled=unlabelled)
+    return dataset.without_unused_classes() if untagged else dataset
 
 
 def _input(path: str | Path, format: str | None, split: str | None) -> Dataset:

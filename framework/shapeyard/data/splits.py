@@ -33,6 +33,7 @@ def split_word(name: str) -> str | None:
     return found.pop() if len(found) == 1 else None
 
 
+@lru_cache(maxsize=4096)
 def says_only_split(name: str) -> bool:
     """True of `test_images`, and false of `test_tubes`."""
     return all(word in _SPLITS or word in _FILLERS for word in words(name))

@@ -117,11 +117,8 @@ def _looks_flat(mask: Path) -> bool:
 def _values(pixels: np.ndarray) -> np.ndarray:
     """(H, W) integers, equal within an object and 0 on the background."""
     values = pixels if pixels.ndim == 2 else pixels @ np.array([1 << 16, 1 << 8, 1], np.int32)
-    flat = (values[1:, 1:] == values[:-1, 1:]) & (values[1:, 1:] == values[1:, :-1])
-    edges = values[1:, 1:][~flat]
-    # Soft or JPEG edges take many values that no flat region has.
-    solid = _solid_values(values)
-    if len(np.setdiff1d(edges, solid)) > 3:
+    # Soft or JPEG edges take many values that fill no area.
+    if len(np.unique(values)) > len(_solid_values(values)) + 3:
         gray = pixels if pixels.ndim == 2 else pixels.max(axis=2)
         values = (gray > gray.max() / 2).astype(np.uint8) * (gray.max() > 32)
     border = np.concatenate([values[0], values[-1], values[:, 0], values[:, -1]])

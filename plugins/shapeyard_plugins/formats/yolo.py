@@ -1,6 +1,5 @@
 """YOLO: a text file for each image, with a box or a polygon on each line, and a data.yaml."""
 
-from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +9,7 @@ from shapeyard.data.collecting import Collector
 from shapeyard.data.dataset import Dataset, Sample
 from shapeyard.data.finding import image_stem
 from shapeyard.data.reader import Writer
-from shapeyard.data.source import Source, folded, read_text
+from shapeyard.data.source import Source, folded, is_image, read_text
 from shapeyard.data.writing import copy_image, distinct_stems
 from shapeyard.errors import DataError
 from shapeyard_plugins.formats.parsing import bounds, number
@@ -44,10 +43,13 @@ class Yolo(Writer):
         for layout in read_layouts(found):
             for own_id, name in layout.names.items():
                 found.label(name, own_id)
-            for folder, images in layout.images.items():
-                _read_folder(found, layout, folder, images)
+            for folder in dict.fromkeys([*layout.images, *layout.whole_folders]):
+                _read_folder(found, layout, folder)
         found.rest_unlabelled()
-        return found.finish()
+        dataset = found.finish()
+        if dataset.samples and not any(file.suffix.lower() == ".txt" for file in dataset.files):
+            raise DataError(f"{source.given}: found no label files, in `labels` or by the images")
+        return dataset
 
     def write(self, dataset: Dataset, target: Path) -> list[str]:
         ids = {name: place for place, name in enumerate(dataset.category_ids)}
@@ -90,28 +92,26 @@ def _lines(sample: Sample, numbers: list[int]) -> str:
     )
 
 
-def _read_folder(
-    found: Collector, layout: Layout, folder: Path, images: dict[str, set[str]]
-) -> None:
-    """Read the labels of the `images` in one folder, each given with its splits."""
-    source = found.source
+def _read_folder(found: Collector, layout: Layout, folder: Path) -> None:
+    """Read the labels of the images in one folder."""
+    source, images = found.source, layout.images[folder]
     labels = {
         image_stem(name[:-4]): place / name
         for place in reversed(label_folders(source, folder))
         for name in source.listing(place)[0]
         if name.lower().endswith(".txt")
     }
-    stems = Counter(map(image_stem, images))
+    if labels.keys().isdisjoint(map(image_stem, images)) and folder not in layout.listed:
+        return  # Such as a folder of plots: its images are not labelled.
     if folder in layout.whole_folders:
-        splits = set().union(*images.values())
+        present = set(map(image_stem, filter(is_image, source.listing(folder)[0])))
         images = images | {
-            f"{file.stem}.jpg": splits
+            f"{file.stem}.jpg": layout.whole_folders[folder]
             for stem, file in labels.items()
-            if stem not in stems and _is_label_file(source, file)
+            if stem not in present and _is_label_file(source, file)
         }
-    if not stems.keys() & labels.keys() and folder not in layout.listed:
-        found.unlabelled(folder / name for name in images)
-        return
+    if images and not labels:
+        found.problem(folder, "has no label files, so all of its images are negatives")
     for name, splits in images.items():
         file = labels.get(image_stem(name))
         if file is None:

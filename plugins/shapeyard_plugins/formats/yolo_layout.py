@@ -25,7 +25,8 @@ class Layout:
     """`images` gives, by folder and then by file name, each image's splits.
 
     `listed` are the folders that a YAML file vouches for, whose images are negatives even if none
-    has a label file. In `whole_folders`, a label file without an image means a missing image.
+    has a label file. In `whole_folders`, given with their splits, a label file without an image
+    means a missing image.
     """
 
     names: dict[int, str]
@@ -33,7 +34,7 @@ class Layout:
     keypoints: bool = False
     images: dict[Path, dict[str, set[str]]] = field(default_factory=lambda: defaultdict(dict))
     listed: set[Path] = field(default_factory=set)
-    whole_folders: set[Path] = field(default_factory=set)
+    whole_folders: dict[Path, set[str]] = field(default_factory=lambda: defaultdict(set))
 
     def add(self, path: Path, split: str | None) -> None:
         self.images[path.parent].setdefault(path.name, set()).update([split] if split else [])
@@ -76,28 +77,24 @@ def read_layouts(found: Collector) -> list[Layout]:
         if path not in listed:
             home = next((folder for folder in path.parents if folder in layouts), source.root)
             if home not in layouts:
-                names = _names_from_text(found)
+                names = _names_nearby(found)
                 layouts[home] = Layout(names, bool(names))
-            layouts[home].whole_folders.add(path.parent)
-            for split in lists.get(path) or [source.folder_split(path.parent)]:
-                layouts[home].add(path, split)
-    for layout in layouts.values():
-        # A label file is no orphan if its image was only left off a list.
-        layout.whole_folders = {
-            folder
-            for folder in layout.whole_folders
-            if layout.images[folder].keys() >= set(filter(is_image, source.listing(folder)[0]))
-        }
+            split = source.folder_split(path.parent)
+            layouts[home].whole_folders[path.parent].update([split] if split else [])
+            for name in lists.get(path) or [split]:
+                layouts[home].add(path, name)
     return list(layouts.values())
 
 
-def _names_from_text(found: Collector) -> dict[int, str]:
+def _names_nearby(found: Collector) -> dict[int, str]:
+    """From a list of names; or from the data.yaml above, if the user named one split's folder."""
     for file in found.source.files(".txt", ".names", ".labels"):
         if folded(file.name) in NAME_FILES or file.suffix == ".names":
             found.uses(file)
             lines = read_text(file).strip().splitlines()
             return {place: line.strip() or str(place) for place, line in enumerate(lines)}
-    return {}
+    above = found.source.root.parent / "data.yaml"
+    return _names(above, _config(found, above).get("names")) if os.path.isfile(above) else {}
 
 
 def _darknet_splits(found: Collector) -> dict[Path, list[str]]:
@@ -118,7 +115,7 @@ def _listed_images(found: Collector, file: Path) -> list[Path]:
     return [Path(found.locate(file, line)) for line in lines]
 
 
-def _configured(found: Collector, file: Path) -> Layout:
+def _config(found: Collector, file: Path) -> dict[Any, Any]:
     found.uses(file)
     try:
         config = read_yaml(file)
@@ -126,6 +123,11 @@ def _configured(found: Collector, file: Path) -> Layout:
         raise DataError(str(error)) from None
     if not isinstance(config, dict):
         raise DataError(f"{file}: not a YOLO data file, with the keys train, val and names")
+    return config
+
+
+def _configured(found: Collector, file: Path) -> Layout:
+    config = _config(found, file)
     names = _names(file, config.get("names"))
     layout = Layout(names, bool(names), "kpt_shape" in config)
     for key, split in _SPLIT_KEYS.items():
@@ -137,16 +139,14 @@ def _configured(found: Collector, file: Path) -> Layout:
                 found.problem(file, f"{key}: {entry} was not found")
                 continue
             if os.path.isfile(place):
-                images = _listed_images(found, place)
-            else:
-                walk = found.source.walk(place)
-                images = [
-                    Path(top, name) for top, names in walk for name in names if is_image(name)
-                ]
-                layout.whole_folders.update(path.parent for path in images)
-            for path in images:
-                layout.add(path, split)
-    layout.listed = set(layout.images)
+                for path in _listed_images(found, place):
+                    layout.add(path, split)
+                continue
+            for folder, files in found.source.walk(place):
+                layout.whole_folders[Path(folder)].add(split)
+                for name in filter(is_image, files):
+                    layout.add(Path(folder, name), split)
+    layout.listed = {*layout.images, *layout.whole_folders}
     return layout
 
 
@@ -174,4 +174,6 @@ def _places(home: Path, base: str, entry: str) -> Iterator[Path]:
         last = len(parts)
     for start in range(last + 1):
         yield home.joinpath(*parts[start:])
-    yield Path(os.path.normpath(home / stated))
+    literal = Path(os.path.normpath(home / stated))
+    if literal not in home.parents:  # Such as `/`, which would be searched for images.
+        yield literal
