@@ -81,7 +81,7 @@ class ShapeTokens(LocalDescriptor):
         )
         hops: int = Field(2, ge=1, le=2, description="2 also pairs a neighbour's neighbours")
         max_density: float = Field(
-            24.0, gt=0, description="The most tokens for 1,000 level pixels; the boldest stay"
+            24.0, gt=0, description="The most line-line tokens for 1,000 level pixels"
         )
         ellipses: bool = Field(True, description="Find ellipses; false leaves line-line tokens")
         lines_on_ellipses: bool = Field(
@@ -91,7 +91,7 @@ class ShapeTokens(LocalDescriptor):
             0.7, gt=0, le=5, description="RMS distance from an ellipse of radius 20, level pixels"
         )
         min_support: float = Field(
-            0.25, gt=0, le=1, description="The share of an ellipse's outline that must be seen"
+            0.35, gt=0, le=1, description="The share of an ellipse's outline that must be seen"
         )
         min_arc: float = Field(
             30.0, ge=0, description="An ellipse with fewer pixels of edge must be nearly whole"
