@@ -19,7 +19,7 @@ from shapeyard.images import read_image
 from shapeyard.model import Model, load_model
 
 PIPELINES = ("xcc", "fast")
-IMAGES = {"train": 30, "test": 42}
+IMAGES = {"train": 18, "test": 42}
 PICTURES = ("detections.png", "explanation.png")
 _CONTENTS = [
     ["bicycle", "teapot"],
