@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
 import numpy as np
 from pydantic import Field
@@ -28,6 +29,20 @@ if TYPE_CHECKING:
 _BATCH = 64
 _WINDOWS_DRAWN = 3
 
+Points = Annotated[
+    int, Field(ge=3, le=MAX_POINTS, description="Gradients a histogram; time grows as their cube")
+]
+KeptShare = Annotated[
+    float, Field(ge=0.05, le=1, description="Share of cells, the strongest, that give a gradient")
+]
+Smoothing = Annotated[float, Field(ge=0.1, le=5, description="The Gaussian's sigma, in cells")]
+Centring = Annotated[
+    float, Field(ge=0, le=5, description="Gradients fade to exp(-centring) at the window's sides")
+]
+Emphasis = Annotated[
+    float, Field(ge=0, le=4, description="A gradient's strength is its length to this power")
+]
+
 
 class OrderType(WindowDescriptor):
     """A window's histogram of all triplets of its sampled gradients, scaled to length one.
@@ -36,22 +51,11 @@ class OrderType(WindowDescriptor):
     """
 
     class Params(Parameters):
-        points: int = Field(
-            500, ge=3, le=MAX_POINTS, description="Gradients a window; time grows as their cube"
-        )
-        kept_share: float = Field(
-            0.4,
-            ge=0.05,
-            le=1,
-            description="Share of a window's cells, the strongest, that each give one gradient",
-        )
-        smoothing: float = Field(0.9, ge=0.1, le=5, description="The Gaussian's sigma, in cells")
-        centring: float = Field(
-            1.0, ge=0, le=5, description="Gradients fade to exp(-centring) at the window's sides"
-        )
-        emphasis: float = Field(
-            2.0, ge=0, le=4, description="A gradient's strength is its length to this power"
-        )
+        points: Points = 500
+        kept_share: KeptShare = 0.4
+        smoothing: Smoothing = 0.9
+        centring: Centring = 1.0
+        emphasis: Emphasis = 2.0
 
     params: Params
 
@@ -67,13 +71,15 @@ class OrderType(WindowDescriptor):
         return self._rows(scene, boxes)
 
     def _rows(self, scene: Scene, boxes: np.ndarray) -> np.ndarray:
-        rows = np.empty((len(boxes), BINS), np.float32)
+        rows = [unit_rows(batch) for batch in self.histograms(scene, boxes)]
+        return np.concatenate([np.empty((0, BINS), np.float32), *rows])
+
+    def histograms(self, scene: Scene, boxes: np.ndarray) -> Iterator[np.ndarray]:
+        """The windows' weighted histograms, a few (N, 1920) at a time."""
         integral = integral_tones(scene.gray)
         for first in range(0, len(boxes), _BATCH):
-            part = slice(first, first + _BATCH)
-            rows[part] = histograms(*sample_gradients(integral, boxes[part], **dict(self.params)))
-            rows[part] = unit_rows(rows[part])
-        return rows
+            batch = boxes[first : first + _BATCH]
+            yield histograms(*sample_gradients(integral, batch, **dict(self.params)))
 
     def gradients(self, scene: Scene, boxes: np.ndarray) -> Gradients:
         """The gradients that stand for each window."""
@@ -85,8 +91,12 @@ class OrderType(WindowDescriptor):
 
     def panels(self, prepared: Scene, evidence: Evidence) -> list[Panel]:
         boxes = evidence.boxes[:_WINDOWS_DRAWN] if len(evidence.boxes) else prepared.box
-        draw = partial(_draw_gradients, self.gradients(prepared, boxes), boxes)
-        return [Panel(f"Sampled gradients, up to {self.params.points} a window", draw, prepared)]
+        title = f"Sampled gradients, up to {self.params.points} a window"
+        return [gradients_panel(title, prepared, self.gradients(prepared, boxes), boxes)]
+
+
+def gradients_panel(title: str, scene: Scene, sampled: Gradients, boxes: np.ndarray) -> Panel:
+    return Panel(title, partial(_draw_gradients, sampled, boxes), scene)
 
 
 def _draw_gradients(sampled: Gradients, boxes: np.ndarray, axes: Axes) -> None:

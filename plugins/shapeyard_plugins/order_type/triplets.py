@@ -17,8 +17,12 @@ two 32-bit halves take the two weights. The 24 kinds of pair bc use that table i
 
 from functools import cache
 from itertools import permutations, product
+from typing import Any
 
 import numpy as np
+from numba import carray, types
+from numba.core.cgutils import alloca_once
+from numba.extending import intrinsic
 
 from shapeyard.jit import kernel
 
@@ -31,6 +35,7 @@ MAX_STRENGTH = 2**20
 DIGITS = 96
 KINDS = 24
 LANES = 16  # loops are padded to whole vectors
+COLUMNS = MAX_POINTS // 2 + LANES
 FEW_POINTS = 72  # up to here, clearing the table would cost more than it saves
 
 # The six lines, numbered as the paper lists them.
@@ -190,6 +195,19 @@ def _link_pairs(
     return heads, following
 
 
+@intrinsic
+def _stack_row(_: Any) -> Any:
+    """Room for a row of cells on the stack. There the compiler knows that it overlaps no table,
+    which it would otherwise check for every pair."""
+
+    def generate(context: Any, builder: Any, *_: Any) -> Any:
+        row = alloca_once(builder, context.get_data_type(types.uint32), size=COLUMNS)
+        row.align = 4 * LANES
+        return row
+
+    return types.CPointer(types.uint32)(), generate
+
+
 @kernel
 def _sum_triplets(
     x: np.ndarray,
@@ -213,7 +231,7 @@ def _sum_triplets(
     tabled = n > FEW_POINTS
     table = np.zeros(DIGITS * DIGITS * tabled, np.uint64)
     capacity = (2**32 - 1) // (3 * heaviest)
-    cells = np.empty(width, np.uint32)
+    cells = carray(_stack_row(), COLUMNS)
     for kind in range(KINDS):
         pair, room = heads[kind], capacity
         while pair:
@@ -238,7 +256,12 @@ def _sum_triplets(
                 room = capacity
             room -= full
             both = np.uint64(shared * (2**32 + 1))
-            for j in range(full):
+            # Neighbours often share a cell and would wait for each other, so halves alternate.
+            half = np.uint64(full >> 1)
+            for j in range(half):
+                table[cells[j]] += both + loads[j]
+                table[cells[j + half]] += both + loads[j + half]
+            for j in range(half + half, np.uint64(full)):
                 table[cells[j]] += both + loads[j]
         if tabled:
             _drain(table, sums[kind])
