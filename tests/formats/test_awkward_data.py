@@ -72,7 +72,7 @@ def test_evaluation_counts_their_objects_as_missed(cli, model, broken_data):
     result = cli("evaluate", model, broken_data, "--json")
     assert result.exit_code == 1 and names_broken(result, "test")
     report = json.loads(result.stdout)
-    assert report["incomplete"] and 0.4 < report["metrics"]["ap50"] < 0.75
+    assert not report["complete"] and 0.4 < report["metrics"]["ap50"] < 0.75
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +32,23 @@ class _Image:
     image_id: int | str | None
     splits: frozenset[str]
     tag: int
+
+
+class _QuickSample(Sample):
+    """Filled in directly, and with its `path` parsed on first use. A frozen class's `__init__` and
+    `Path` would together take longer than parsing a large COCO file."""
+
+    location: str
+
+    @cached_property
+    def path(self) -> Path:  # type: ignore[override]
+        return Path(self.location)
+
+
+@lru_cache(maxsize=256)
+def _split_set(*splits: str | None) -> frozenset[str]:
+    """One set for all the images in the same splits."""
+    return frozenset(filter(None, splits))
 
 
 class Collector:
@@ -120,7 +138,7 @@ class Collector:
         tag: str | None = None,
     ) -> int:
         """Add an image, or more splits to a known one. `size` is as the annotation states it."""
-        path, named = str(path), frozenset(filter(None, splits))
+        path, named = str(path), _split_set(*splits)
         place = self._places.setdefault(path, len(self._images))
         if place < len(self._images):
             self._images[place].splits |= named
@@ -167,12 +185,12 @@ class Collector:
 
     def finish(self) -> Dataset:
         table = np.concatenate([np.array(self._rows, float).reshape(-1, 9), *self._blocks])
-        table = self._usable(table[np.argsort(table[:, 0], kind="stable")])
+        table = self._usable(table.take(np.argsort(table[:, 0], kind="stable"), axis=0))
         if len(self._files) > 1:
             table = self._without_repeats(table)
         images = self._images
         labels = table[:, 1].astype(np.int64)
-        used = {*np.unique(labels).tolist(), *(image.tag for image in images)}
+        used = {*np.flatnonzero(np.bincount(labels)).tolist(), *(image.tag for image in images)}
         declared = self._ids.keys()
         names = [*declared, *sorted(self._classes.keys() - declared)]
         classes = tuple(name for name in names if self._classes[name] in used)
@@ -183,21 +201,21 @@ class Collector:
         ends = np.searchsorted(table[:, 0], np.arange(len(images) + 1)).tolist()
         spare = [path for path in dict.fromkeys(self._unlabelled) if path not in self._places]
         start = len(self._common_folder([*self._places, *spare]))
-        samples = [
-            Sample(
-                Path(image.path),
-                image.path[start:].replace(os.sep, "/"),
-                boxes[first:last],
-                labels[first:last],
-                ignored[first:last],
-                crowd[first:last],
-                tags[image.tag],
-                image.image_id,
-                image.splits,
+        samples: list[Sample] = []
+        for image, first, last in zip(images, ends, ends[1:], strict=False):
+            samples.append(sample := object.__new__(_QuickSample))
+            vars(sample).update(
+                location=image.path,
+                name=image.path[start:].replace(os.sep, "/"),
+                boxes=boxes[first:last],
+                labels=labels[first:last],
+                ignored=ignored[first:last],
+                crowd=crowd[first:last],
+                tag=tags[image.tag],
+                image_id=image.image_id,
+                splits=image.splits,
                 stated_size=image.size,
             )
-            for image, first, last in zip(images, ends, ends[1:], strict=False)
-        ]
         return Dataset(
             samples,
             classes,
@@ -222,13 +240,15 @@ class Collector:
 
     def _usable(self, table: np.ndarray) -> np.ndarray:
         self._file_list, self._class_list = list(self._files), list(self._classes)
-        first, second = table[:, 2:4], table[:, 4:6]
-        table[:, 2:4], table[:, 4:6] = np.minimum(first, second), np.maximum(first, second)
-        finite = (np.abs(table[:, 2:6]) < MAX_COORDINATE).all(axis=1)
-        usable = finite & (table[:, 4:6] > table[:, 2:4]).all(axis=1)
+        x0, y0, x1, y1 = corners = table[:, 2:6].T.copy()
+        for low, high in ((2, 4), (3, 5)):
+            reverse = np.flatnonzero(corners[low - 2] > corners[high - 2])
+            table[reverse, low], table[reverse, high] = table[reverse, high], table[reverse, low]
+        finite = (np.abs(corners) < MAX_COORDINATE).all(axis=0)
+        usable = finite & (x0 != x1) & (y0 != y1)
         for row, is_finite in zip(table[~usable], finite[~usable], strict=True):
             self._report(row, f"{'has no area' if is_finite else 'is not a place'}; left out")
-        return table[usable]
+        return table if usable.all() else table[usable]
 
     def _without_repeats(self, table: np.ndarray) -> np.ndarray:
         """Drop boxes that an earlier file gave too. Twins within one file are the author's."""

@@ -32,25 +32,20 @@ class ImageFinder:
 
     def __init__(self, source: Source) -> None:
         self.source = source
-        self._folders: dict[tuple[str, Path], list[tuple[str, set[str]]]] = {}
+        self._folders: dict[tuple[str, str], tuple[str, set[str]]] = {}
         self._names: dict[str, set[str]] = {}
         self._stems: dict[str, dict[str, list[str]]] = {}
 
     def find(self, stated: str, annotation: Path) -> str | None:
         """The absolute path of the image that the file `annotation` calls `stated`, if any."""
         folder, _, name = stated.replace("\\", "/").rpartition("/")
-        places = self._places(folder, annotation)
-        for place, names in places:
-            if name in names:
-                return os.path.join(place, name)
+        place, names = self._place(folder, annotation)
+        if name in names:
+            return place + name
         stem = image_stem(name)
-        found = [
-            os.path.join(place, other)
-            for place, _ in places
-            for other in self._stems_in(place).get(stem, ())
-        ]
+        found = [place + other for other in self._stems_in(place).get(stem, ())] if names else []
         # If the stated folder is there, a namesake in another folder is another picture.
-        if not found and not (places and folder not in ("", ".")):
+        if not found and not (names and folder not in ("", ".")):
             split = self._split_of(annotation, stem)
             found = [path for path in self._index.get(stem, ()) if self._may_hold(path, split)]
         if len(found) < 2:
@@ -64,21 +59,20 @@ class ImageFinder:
     def expected(self, stated: str, annotation: Path) -> str:
         """Where a missing image should have been."""
         folder, _, name = stated.replace("\\", "/").rpartition("/")
-        places = self._places(folder, annotation)
-        inside = not (os.path.isabs(folder) or ":" in folder)
-        guess = os.path.join(annotation.parent, folder if inside else "")
-        if places and folder not in ("", "."):
-            guess = places[0][0]
-        return os.path.normpath(os.path.join(guess, name))
+        return os.path.normpath(self._place(folder, annotation)[0] + name)
 
-    def _places(self, folder: str, annotation: Path) -> list[tuple[str, set[str]]]:
-        """The folders that `folder` may be, seen from the annotation or from above it."""
-        if (folder, annotation) not in self._folders:
+    def _place(self, folder: str, annotation: Path) -> tuple[str, set[str]]:
+        """Where `folder` is, from the annotation or above it, ending in a separator; its files."""
+        known = self._folders.get(key := (folder, str(annotation)))
+        if known is None:
             bases = annotation.parents[: 1 if folder in ("", ".") else SEARCH_DEPTH]
-            places = dict.fromkeys(os.path.normpath(os.path.join(base, folder)) for base in bases)
-            held = [(place, self._names_in(place)) for place in places]
-            self._folders[folder, annotation] = [pair for pair in held if pair[1]][:1]
-        return self._folders[folder, annotation]
+            places = [os.path.normpath(os.path.join(base, folder)) for base in bases]
+            foreign = os.path.isabs(folder) or ":" in folder
+            place = next(filter(self._names_in, places), None)
+            names = set() if place is None else self._names_in(place)
+            place = place or (str(annotation.parent) if foreign else places[0])
+            known = self._folders[key] = os.path.join(place, ""), names
+        return known
 
     def _names_in(self, folder: str) -> set[str]:
         if folder not in self._names:
@@ -88,7 +82,7 @@ class ImageFinder:
     def _stems_in(self, folder: str) -> dict[str, list[str]]:
         if folder not in self._stems:
             self._stems[folder] = defaultdict(list)
-            for name in filter(is_image, self.source.listing(folder)[0]):
+            for name in sorted(filter(is_image, self._names_in(os.path.normpath(folder)))):
                 self._stems[folder][image_stem(name)].append(name)
         return self._stems[folder]
 

@@ -2,7 +2,6 @@
 
 import json
 import re
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +18,6 @@ from shapeyard_plugins.formats.parsing import bounds, is_set, number, plain, rea
 _SIGN = rb'(?s)\A[^\[{]{0,200}\{.*?"(images|annotations|categories|licenses)"\s*:\s*\[\s*[{\]]'
 _PREDICTIONS = "Predicted by shapeyard"
 _WHOLE = re.compile(r"0|[1-9][0-9]{0,30}")
-_IGNORE_KEYS = ("ignore", "difficult")
 
 
 class Coco(Writer):
@@ -107,16 +105,18 @@ def _entries(file: Path, content: Any, key: str) -> list[dict[str, Any]]:
 
 def _key(value: Any) -> Any:
     """Ids 7, 7.0 and "7" are one id."""
+    if isinstance(value, int):
+        return value
     if isinstance(value, str):
         return int(value) if _WHOLE.fullmatch(value) else value
-    return value if isinstance(value, int | float) else None
+    return value if isinstance(value, float) else None
 
 
 def _own_id(file: Path, entry: dict[str, Any], kind: str, seen: dict[Any, int]) -> int | str:
     own = entry.get("id")
     if isinstance(own, float) and own.is_integer():
         own = int(own)
-    if not isinstance(own, int | str):
+    if not isinstance(own, (int, str)):
         raise DataError(f"{file}: {kind} number {len(seen) + 1} has no id")
     return own
 
@@ -157,24 +157,22 @@ def _regular_columns(
     notes: list[dict[str, Any]], images: dict[Any, int], labels: dict[Any, int]
 ) -> tuple[Any, Any, np.ndarray, Any, Any]:
     """The annotations as arrays, if each has known ids and four numbers."""
-    boxes = [note["bbox"] for note in notes]
-    if not set(map(type, boxes)) <= {list} or not set(map(len, boxes)) <= {4}:
-        raise ValueError
-    corners = np.fromiter(chain.from_iterable(boxes), float, 4 * len(boxes)).reshape(-1, 4)
+    places, classes, values = list[int](), list[int](), list[float]()
+    ignored, crowd = np.zeros((2, len(notes)), bool)
+    for index, note in enumerate(notes):  # One pass, as the notes do not fit in the CPU's cache.
+        box = note["bbox"]
+        if type(box) is not list or len(box) != 4:
+            raise ValueError
+        values += box
+        places.append(images[note["image_id"]])
+        classes.append(labels[note["category_id"]])
+        if note.get("iscrowd") or note.get("ignore") or note.get("difficult"):
+            crowd[index] = is_set(note.get("iscrowd"))
+            ignored[index] = is_set(note.get("ignore")) or is_set(note.get("difficult"))
+    corners = np.fromiter(values, float, len(values)).reshape(-1, 4)
     with np.errstate(all="ignore"):
         corners[:, 2:] += corners[:, :2]
-    keys = set().union(*notes)
-    ignored, crowd = np.zeros((2, len(notes)), bool)
-    for key, flags in (("iscrowd", crowd), *((key, ignored) for key in _IGNORE_KEYS)):
-        if key in keys:
-            flags[[i for i, note in enumerate(notes) if note.get(key) and is_set(note[key])]] = True
-    return (
-        np.array([images[note["image_id"]] for note in notes]),
-        np.array([labels[note["category_id"]] for note in notes]),
-        corners,
-        ignored,
-        crowd,
-    )
+    return np.fromiter(places, int), np.fromiter(classes, int), corners, ignored, crowd
 
 
 def _repaired(

@@ -18,7 +18,7 @@ MAX_XML_DEPTH = 100
 def read_json(path: Path) -> Any:
     """Pydantic's parser is quicker than the standard one, and stops at 200 levels of nesting."""
     try:
-        return from_json(read_bytes(path).removeprefix(codecs.BOM_UTF8))
+        return from_json(read_bytes(path).removeprefix(codecs.BOM_UTF8), cache_strings="keys")
     except ValueError as error:
         raise DataError(f"{path}: not valid UTF-8 JSON: {error}") from None
 
@@ -64,7 +64,8 @@ def number(value: Any, what: str) -> float:
 def stated_size(width: Any, height: Any) -> tuple[int, int] | None:
     """An annotation's image size, unless it is absent or a stand-in such as 0x0."""
     try:
-        size = int(float(width)), int(float(height))
+        whole = type(width) is type(height) is int
+        size = (width, height) if whole else (int(float(width)), int(float(height)))
     except (TypeError, ValueError, OverflowError):
         return None
     return size if 1 < size[0] < 2**31 and 1 < size[1] < 2**31 else None
