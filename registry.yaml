@@ -90,15 +90,34 @@ presets:
   best:
     summary: The most accurate detector without pretrained weights
     pipeline:
-      descriptor: hog
-      learner: svm
-      detector: cascade
+      features:
+        - descriptor: {name: hog, cells: 30, cell_size: 8, context: 1}
+        - {descriptor: shape-tokens, codebook: radial}
+      learner: {name: svm}
+      detector:
+        name: cascade
+        examples: 4000
+        propose:
+          descriptor: {name: hog, cells: 40, cell_size: 4, context: 1}
+          learner: linear
+          detector: {name: sliding-window, overlap: 0.5, containment: 1, calibrate: false, limit: 50, mining_rounds: 1, negatives: 2000}
+        refine:
+          - {descriptor: {name: hog, cells: 20, cell_size: 6, context: 1}, learner: {name: svm, centres: 1000}}
   fast:
     summary: The quickest detector
     pipeline:
-      descriptor: hog
-      learner: linear
-      detector: sliding-window
+      descriptor: {name: hog, cells: 30, cell_size: 6, context: 1}
+      learner: svm
+      detector:
+        name: cascade
+        examples: 2500
+        proposals: 8
+        propose:
+          descriptor: {name: hog, cells: 30, cell_size: 4, context: 1, signed: false, energy: false, orientations: 8}
+          learner: linear
+          detector: {name: sliding-window, overlap: 0.5, containment: 1, calibrate: false, limit: 16, mining_rounds: 1, negatives: 1500, mined: 1000, scale_step: 1.2, positives: 2, shapes: 2, voting: 0}
+        refine:
+          - {descriptor: {name: hog, cells: 20, cell_size: 5, context: 1}, learner: {name: linear, ridge: 3}}
   classify:
     summary: The most accurate whole-image classifier without pretrained weights
     pipeline:
