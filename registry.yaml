@@ -9,6 +9,9 @@ components:
     order-type:
       target: shapeyard_plugins.order_type.descriptor:OrderType
       summary: Histogram of all gradient triplets by order type (Thureson and Carlsson 2004)
+    order-type-parts:
+      target: shapeyard_plugins.order_type.parts:OrderTypeParts
+      summary: Order-type histograms of a lattice of parts, which neighbouring windows share
     hog:
       target: shapeyard_plugins.hog.descriptor:Hog
       summary: Histograms of oriented gradients, with a dense fast path

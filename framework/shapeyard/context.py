@@ -11,8 +11,10 @@ from dataclasses import dataclass, field
 from typing import Protocol, TypeVar
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from shapeyard.errors import ConfigError
+from shapeyard.threads import one_thread_by_environment
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -79,7 +81,7 @@ class Context:
     def _on_threads(
         self, function: Callable[[Item], Result], items: Sequence[Item]
     ) -> Iterator[Result]:
-        pool = ThreadPoolExecutor(self.jobs, initializer=lambda: setattr(_worker, "busy", True))
+        pool = ThreadPoolExecutor(self.jobs, initializer=_start_worker)
         pending: deque[Future[Result]] = deque()
         try:
             for item in items:
@@ -90,6 +92,12 @@ class Context:
                 yield pending.popleft().result()
         finally:
             pool.shutdown(cancel_futures=True)
+
+
+def _start_worker() -> None:
+    _worker.busy = True
+    if not one_thread_by_environment():
+        threadpool_limits(1, "openmp")  # OpenMP keeps its limit for each thread.
 
 
 def resolve_jobs(jobs: int | None) -> int:
@@ -105,7 +113,6 @@ def resolve_jobs(jobs: int | None) -> int:
 def single_threaded_libraries() -> Iterator[None]:
     """Hold BLAS, OpenMP and OpenCV to one thread, so that `jobs` alone says how many run."""
     import cv2
-    from threadpoolctl import threadpool_limits
 
     before = cv2.getNumThreads()
     cv2.setNumThreads(1)

@@ -1,6 +1,7 @@
 """From a data set and a config to a model."""
 
 from dataclasses import replace
+from importlib import import_module
 
 import numpy as np
 
@@ -22,6 +23,7 @@ from shapeyard.model import Model
 from shapeyard.overrides import Overrides
 from shapeyard.pipeline import Pipeline
 from shapeyard.scene import Scene, resize
+from shapeyard.threads import one_thread_by_environment
 from shapeyard.working_scale import least_zoom, working_size
 
 
@@ -43,6 +45,8 @@ def train(
         raise ConfigError(f"seed: should be 0 or more, not {seed}")
     built = Pipeline(resolve_pipeline(pipeline, overrides))
     context = Context(seed, resolve_jobs(jobs), reporter or Reporter(), cache)
+    if not one_thread_by_environment():
+        import_module("sklearn.linear_model")  # Only loaded libraries can be held to one thread.
     with single_threaded_libraries():
         dataset = check_images(dataset.for_training(), context)
         dataset = replace(dataset, samples=[s for s in dataset.samples if s.fault is None])

@@ -1,6 +1,5 @@
 """The command line: a thin layer over the Python API. Heavy libraries load inside commands."""
 
-from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,10 +7,15 @@ import typer
 from typer.core import TyperGroup
 
 import shapeyard
+from shapeyard.cli import data, plugins
+from shapeyard.cli.compare import compare
+from shapeyard.cli.demo import demo
+from shapeyard.cli.evaluate import evaluate
 from shapeyard.cli.explain import explain
 from shapeyard.cli.predict import predict
 from shapeyard.cli.train import train
 from shapeyard.errors import ShapeyardError
+from shapeyard.threads import hold_libraries_to_one_thread
 
 
 class _Commands(TyperGroup):
@@ -55,16 +59,12 @@ def _options(
         shapeyard.load_plugin(path)
 
 
-for command in (train, predict, explain):
+for command in (demo, train, predict, evaluate, explain, compare):
     app.command()(command)
-for name in ("evaluate", "compare", "demo", "similarity", "data", "plugins"):
-    if (Path(__file__).parent / f"{name}.py").exists():
-        module = import_module(f"shapeyard.cli.{name}")
-        if name in ("data", "plugins"):
-            app.add_typer(module.app, name=name)
-        else:
-            app.command()(getattr(module, name))
+app.add_typer(data.app, name="data")
+app.add_typer(plugins.app, name="plugins")
 
 
 def main() -> None:
+    hold_libraries_to_one_thread()
     app(prog_name="shapeyard")
