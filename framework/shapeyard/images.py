@@ -96,7 +96,8 @@ def verify_image(path: Path) -> tuple[Header, str]:
         if coded := _jpeg_data(image, content):
             image.draft("L", (1, 1))
             image.load()
-            for part in (bytes([header.orientation]), *coded):
+            digest.update(bytes([header.orientation]))
+            for part in coded:
                 digest.update(part)
         else:
             digest.update(_decode(image, content).data)
@@ -211,7 +212,7 @@ def _jpeg_data(image: Image.Image, content: bytes) -> list[memoryview]:
     """The segments of a whole gray or colour JPEG that are not metadata; else nothing."""
     if image.format not in ("JPEG", "MPO") or image.mode not in ("L", "RGB"):
         return []
-    view, parts, place = memoryview(content), [], 2
+    view, parts, place = memoryview(content), list[memoryview](), 2
     while place + 4 <= len(content) and content[place] == 0xFF:
         marker = content[place + 1]
         if marker == _SCAN_START:
@@ -263,6 +264,7 @@ def _upright(pixels: np.ndarray, orientation: int) -> np.ndarray:
     if swap:
         pixels = cv2.transpose(pixels)
     if mirror_x or mirror_y:
-        pixels = cv2.flip(pixels, -1 if mirror_x and mirror_y else int(mirror_x))
+        axes = -1 if mirror_x and mirror_y else int(mirror_x)
+        pixels = cv2.flip(pixels, axes, pixels if swap else None)
     # Pillow's arrays are read-only, for which numba would compile every kernel again.
     return pixels if pixels.flags.writeable else pixels.copy()

@@ -1,4 +1,5 @@
 import contextlib
+import io
 import json
 import os
 import subprocess
@@ -6,14 +7,17 @@ import sys
 from pathlib import Path
 from unittest import mock
 
+import numpy as np
 import pytest
 from format_fixtures import ONE_CAT, checked, names, one_cat, picture, write
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.io import savemat
 
 from shapeyard.data import source
 from shapeyard.data.loading import load_dataset
 from shapeyard.errors import DataError
+from shapeyard_plugins.formats.matlab import read_numbers
 
 ENTITIES = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(9))
 ALIASES = "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 10}]\n" for n in range(9))
@@ -139,3 +143,23 @@ def test_values_of_the_wrong_type(tmp_path_factory, format, place, value):
     parent, key = places[place % len(places)]
     parent[key] = value
     read_or_refuse(write(file, content), format)
+
+
+@settings(max_examples=150)
+@given(
+    compressed=st.booleans(),
+    dtype=st.sampled_from(["u1", "i2", "f8"]),
+    edits=st.lists(st.tuples(st.integers(126, 400), st.integers(0, 255)), max_size=3),
+)
+def test_matlab_files(tmp_path_factory, compressed, dtype, edits):
+    file = io.BytesIO()
+    variables = {"outline": np.ones((2, 3)), "box_coord": np.array([[1, 2, 3, 4]], dtype)}
+    savemat(file, variables, do_compression=compressed)
+    content = bytearray(file.getvalue())
+    for place, value in edits:
+        content[place % len(content)] = value
+    path = write(tmp_path_factory.getbasetemp() / "a.mat", bytes(content))
+    try:
+        assert read_numbers(path, "box_coord") == [1, 2, 3, 4] or edits
+    except DataError as error:
+        assert edits and "a.mat" in str(error)

@@ -261,7 +261,7 @@ def test_caltech101(tmp_path):
     write(file.with_stem("annotation_0002"), file.read_bytes()[:150])
     dataset = checked(tmp_path)
     assert list(objects(dataset).values()) == [[], [("airplanes", BOX)]]
-    assert "annotation_0002.mat: not a MATLAB file" in problems(dataset)
+    assert "annotation_0002.mat: not a MATLAB 5 file" in problems(dataset)
 
 
 @pytest.mark.parametrize(

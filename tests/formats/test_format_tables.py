@@ -13,9 +13,10 @@ SEMICOLONS = HEADER.replace(",", ";")
 @pytest.fixture
 def read(tmp_path):
     picture(tmp_path / "images/a.png", (2000, 100))
-    picture(tmp_path / "images/b.png")
 
     def read(text):
+        if "b.png" in str(text):
+            picture(tmp_path / "images/b.png")
         write(tmp_path / "labels.csv", text)
         return checked(tmp_path)
 
@@ -68,9 +69,15 @@ def test_ambiguities_are_named(read, text, message):
 
 
 def test_a_row_without_a_box_is_a_negative(read):
-    dataset = read(f"{HEADER}a.png,cat,10,20,50,60\nb.png\nExported on Monday")
+    dataset = read(f"{HEADER}a.png,cat,10,20,50,60\nb.png\nTotal,,10,20,50,60")
     assert objects(dataset) == {"images/a.png": [("cat", BOX)], "images/b.png": []}
     assert problems(dataset) == "labels.csv: line 4 names no image; left out"
+
+
+def test_doubtful_class_names_are_reported(read):
+    dataset = read(f"{HEADER}a.png,cat,1,2,5,6\na.png,Cat,1,2,5,6\na.png,,1,2,5,6")
+    assert "Cat and cat are read as two" in problems(dataset)
+    assert "objects with no class" in problems(dataset)
 
 
 def test_a_table_of_classes(read):

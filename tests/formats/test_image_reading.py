@@ -23,6 +23,8 @@ from PIL import Image, ImageOps
 from shapeyard.errors import DataError
 from shapeyard.images import as_pixels, read_header, read_image, verify_image
 
+pytestmark = pytest.mark.filterwarnings("ignore:::PIL.*")
+
 RGB = np.random.default_rng(0).integers(0, 256, (12, 20, 3), np.uint8)
 GRAY = RGB[:, :, 0].copy()
 WIDENINGS = {
@@ -89,6 +91,13 @@ def test_boxes_in_the_upright_frame_stay(tmp_path, stated):
     write(tmp_path / "a.xml", voc("a.jpg", voc_object(), size=stated))
     dataset = checked(tmp_path)
     assert objects(dataset) == {"a.jpg": [("cat", BOX)]} and not dataset.problems
+
+
+def test_boxes_that_fit_only_the_unrotated_frame_are_turned(tmp_path):
+    picture(tmp_path / "a.jpg", exif=orientation(6))
+    write(tmp_path / "a.xml", voc("a.jpg", voc_object(box=[70, 0, 100, 10]), size=(0, 0)))
+    dataset = checked(tmp_path)
+    assert objects(dataset) == {"a.jpg": [("cat", [70, 70, 80, 100])]} and dataset.problems
 
 
 def test_boxes_follow_an_image_that_was_resized(tmp_path):

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from shapeyard.boxes import clip, sizes
+from shapeyard.boxes import areas, clip
 from shapeyard.context import Context
 from shapeyard.data.dataset import Dataset, Problem, Sample
 from shapeyard.images import Header, ImageError, verify_image
@@ -58,7 +58,7 @@ def _check(sample: Sample) -> tuple[Sample, list[str]]:
         return replace(sample, size=header.size, digest=digest), []
     boxes, remarks = _in_upright_frame(sample, header)
     clipped = clip(boxes, *header.size)
-    inside = (sizes(clipped) > 0).all(axis=1)
+    inside = areas(clipped) > 0
     for box in boxes[~inside]:
         corners = ", ".join(f"{value:g}" for value in box)
         remarks.append(f"the box ({corners}) lies outside the image; left out")
@@ -67,6 +67,8 @@ def _check(sample: Sample) -> tuple[Sample, list[str]]:
 
 def _in_upright_frame(sample: Sample, header: Header) -> tuple[np.ndarray, list[str]]:
     boxes, stated, size = sample.boxes, sample.stated_size, header.size
+    if stated is None and header.sideways and not _fit(boxes, size) and _fit(boxes, size[::-1]):
+        return header.turn(boxes), ["its boxes fit only the unrotated image, so they were turned"]
     if stated is None or stated == size:
         return boxes, []
     if header.sideways and stated == size[::-1]:
@@ -74,6 +76,11 @@ def _in_upright_frame(sample: Sample, header: Header) -> tuple[np.ndarray, list[
     mismatch = "is {}x{}, but its annotation says {}x{}".format(*size, *stated)
     scale = np.divide(size, stated)
     same_shape = abs(scale[0] - scale[1]) <= (1 + scale.max()) / min(stated)
-    if same_shape and (boxes[:, 2:] <= np.multiply(stated, 1.02) + 1).all():
+    if same_shape and _fit(boxes, stated):
         return boxes * np.tile(scale, 2), [f"{mismatch}; its boxes were scaled to fit"]
     return boxes, [f"{mismatch}; its boxes were taken as they are"]
+
+
+def _fit(boxes: np.ndarray, size: tuple[int, int]) -> bool:
+    """Whether no box passes the right or bottom edge by more than a slip of the hand."""
+    return bool((boxes[:, 2:] <= np.multiply(size, 1.1)).all())

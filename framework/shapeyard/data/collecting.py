@@ -41,7 +41,7 @@ class _QuickSample(Sample):
     location: str
 
     @cached_property
-    def path(self) -> Path:  # type: ignore[override]
+    def path(self) -> Path:
         return Path(self.location)
 
 
@@ -61,6 +61,7 @@ class Collector:
         self._images: list[_Image] = []
         self._places: dict[str, int] = {}
         self._classes: dict[str, int] = {}
+        self._has_unnamed = False
         self._ids: dict[str, int | str] = {}
         self._files: dict[Path, int] = {}
         self._problems: list[Problem] = []
@@ -72,7 +73,8 @@ class Collector:
         self._blocks: list[np.ndarray] = []
 
     def problem(self, file: str | Path, message: str) -> None:
-        self._problems.append(Problem(self.source.name(file), message))
+        name = self.source.name(file)
+        self._problems.append(Problem(self.source.given if name == "." else name, message))
 
     def uses(self, file: Path) -> int:
         """Record that an annotation file was read, so that no output replaces it."""
@@ -92,7 +94,9 @@ class Collector:
 
     def label(self, name: object, own_id: int | str | None = None) -> int:
         """The number of the class with this name."""
-        text = unicodedata.normalize("NFC", str(name)).strip() or UNNAMED_CLASS
+        text = unicodedata.normalize("NFC", str(name)).replace("\xa0", " ").strip()
+        self._has_unnamed |= not text
+        text = text or UNNAMED_CLASS
         if own_id is not None:
             self._ids.setdefault(text, own_id)
         return self._classes.setdefault(text, len(self._classes))
@@ -194,6 +198,7 @@ class Collector:
         declared = self._ids.keys()
         names = [*declared, *sorted(self._classes.keys() - declared)]
         classes = tuple(name for name in names if self._classes[name] in used)
+        self._report_odd_names(classes)
         renumber = np.full(len(names) + 1, BACKGROUND)
         renumber[[self._classes[name] for name in classes]] = range(len(classes))
         labels, tags = renumber[labels], renumber.tolist()
@@ -226,10 +231,18 @@ class Collector:
             files=list(self._files),
         )
 
+    def _report_odd_names(self, classes: tuple[str, ...]) -> None:
+        if self._has_unnamed and len(classes) > 1 and UNNAMED_CLASS in classes:
+            self.problem(self.source.path, f"objects with no class are called {UNNAMED_CLASS}")
+        spellings: dict[str, str] = {}
+        for name in classes:
+            if (first := spellings.setdefault(name.casefold(), name)) != name:
+                self.problem(self.source.path, f"{first} and {name} are read as two classes")
+
     def _common_folder(self, paths: list[str]) -> str:
         """What names are relative to: the root, or the nearest folder that holds the images too."""
         extremes = [min(paths), max(paths)] if paths else []
-        folders = [self.source.root, *map(os.path.dirname, extremes)]
+        folders = [str(self.source.root), *map(os.path.dirname, extremes)]
         return os.path.join(os.path.commonpath(folders), "")
 
     def _report(self, row: np.ndarray, messages: str) -> None:

@@ -203,7 +203,7 @@ class Dataset:
         for sample in self.samples:
             usable = ~sample.ignored
             for box, label in zip(sample.boxes[usable], sample.labels[usable], strict=True):
-                x0, y0 = np.floor(box[:2]).astype(int).tolist()
+                x0, y0 = np.floor(box[:2].clip(0)).astype(int).tolist()
                 x1, y1 = np.ceil(box[2:]).astype(int).tolist()
                 samples.append(
                     Sample(

@@ -1,16 +1,15 @@
 """Caltech-101: class folders of images, and a MATLAB file with each image's box."""
 
-import io
 import re
-import warnings
 from pathlib import Path
 
 from shapeyard.data.collecting import Collector
 from shapeyard.data.dataset import Dataset
 from shapeyard.data.reader import Reader
-from shapeyard.data.source import Source, read_bytes
+from shapeyard.data.source import Source
 from shapeyard.errors import DataError
 from shapeyard_plugins.formats.folders import NEGATIVE_FOLDERS
+from shapeyard_plugins.formats.matlab import read_numbers
 
 _ANNOTATION = re.compile(r"annotation_(\d+)\.mat", re.IGNORECASE)
 _IMAGE_FOLDER_OF = {
@@ -63,13 +62,8 @@ def _annotations(source: Source) -> dict[tuple[str, str], Path]:
 
 
 def _box(file: Path) -> tuple[float, float, float, float]:
-    from scipy.io import loadmat
-
-    content = io.BytesIO(read_bytes(file))
-    try:
-        with warnings.catch_warnings(action="error"):
-            values = loadmat(content, variable_names=["box_coord"])["box_coord"]
-            y0, y1, x0, x1 = map(float, values.ravel())
-    except Exception as error:  # SciPy raises nearly every kind on damaged bytes.
-        raise DataError(f"{file}: not a MATLAB file with four numbers in box_coord") from error
+    values = read_numbers(file, "box_coord")
+    if len(values) != 4:
+        raise DataError(f"{file}: box_coord holds {len(values)} numbers, not four")
+    y0, y1, x0, x1 = values
     return min(x0, x1) - 1, min(y0, y1) - 1, max(x0, x1), max(y0, y1)

@@ -37,4 +37,5 @@ class DlibXml(Reader):
                     )
                     label, ignored = box.findtext("label") or "", is_set(box.get("ignore"))
                     found.box(file, image, label, (x, y, x + width, y + height), ignored)
+        found.rest_unlabelled()
         return found.finish()

@@ -1,6 +1,7 @@
 """A table with a box, or an image's class, in each row."""
 
 import csv
+import os
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -59,6 +60,7 @@ class Csv(Writer):
                 _read_table(found, file, text)
             except DataError as error:
                 raise DataError(f"{file}: {error}") from None
+        found.rest_unlabelled()
         return found.finish()
 
     def write(self, dataset: Dataset, target: Path) -> list[str]:
@@ -143,7 +145,7 @@ def _read_table(found: Collector, file: Path, text: str) -> None:
     header = find_header(text)
     if header is None:
         raise DataError(
-            "found no header, so the columns could be in any order; add a first row such as "
+            "found no header with known titles, so the columns could be in any order; begin with "
             "filename,class,xmin,ymin,xmax,ymax"
         )
     roles, body = _box_columns(header), _body(header, text)
@@ -168,7 +170,9 @@ def _read_table(found: Collector, file: Path, text: str) -> None:
         path = found.locate(file, row["file"])
         if not row["file"] and line in boxes:
             raise DataError(f"line {line} has a box but no image; fill in its file name")
-        if not is_image(path) and line not in boxes and not Path(path).is_file():
+        # Such as a row of units, or of totals.
+        remark = line not in boxes or row.get("class") == ""
+        if remark and not is_image(path) and not os.path.isfile(path):
             found.problem(file, f"line {line} names no image; left out")
             continue
         stated = all(row[side].lower() not in _NO_VALUE for side in sides) and sides

@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
+from unicodedata import normalize
 
 from shapeyard.errors import DataError
 
@@ -108,7 +109,7 @@ def number_reader(cells: Iterable[str], delimiter: str) -> Callable[[str], float
     def read(cell: str) -> float:
         if cell.isascii() and cell.isdigit():
             return float(cell)
-        text = _SPACES.sub("", cell.replace("\u2212", "-"))
+        text = _SPACES.sub("", normalize("NFKC", cell).replace("\u2212", "-"))
         if "," in text and "." in text:
             text = text.replace(min(",.", key=text.rfind), "")
         elif _GROUPED.fullmatch(text) and (decimal is None or decimal not in text):

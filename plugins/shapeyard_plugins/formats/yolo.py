@@ -35,8 +35,10 @@ class Yolo(Writer):
     def recognises(self, source: Source) -> bool:
         if source.is_file:
             return bool(config_files(source))
-        labelled = next(source.matching(LABEL_SIGN, ".txt"), None)
-        return bool(labelled and (source.images or config_files(source)))
+        if any(source.matching(LABEL_SIGN, ".txt")):
+            return bool(source.images or config_files(source))
+        in_labels = any("labels" in file.parts[-3:-1] for file in source.files(".txt"))
+        return in_labels and bool(config_files(source))
 
     def read(self, source: Source) -> Dataset:
         found = Collector(source)
@@ -45,6 +47,8 @@ class Yolo(Writer):
                 found.label(name, own_id)
             for folder in dict.fromkeys([*layout.images, *layout.whole_folders]):
                 _read_folder(found, layout, folder)
+            if layout.names and not layout.named:
+                found.problem(source.path, "no data.yaml or classes.txt names the classes")
         found.rest_unlabelled()
         dataset = found.finish()
         if dataset.samples and not any(file.suffix.lower() == ".txt" for file in dataset.files):

@@ -16,7 +16,7 @@ from shapeyard.yamlfile import read_yaml
 LABEL_SIGN = rb"(?m)^(\xef\xbb\xbf)?[ \t]*\d+(\.0*)?([ \t]+[-+]?[\d.,]+([eE][-+]?\d+)?){4}"
 NAME_FILES = ("classes.txt", "obj.names", "classes.names", "labels.txt", "_darknet.labels")
 
-_CONFIG_SIGN = rb"""(?m)(^|[{,]|\xef\xbb\xbf)\s*["']?(names|nc)["']?\s*:"""
+_CONFIG_SIGN = rb"""(?m)(^|[{,\r]|\xef\xbb\xbf)[ \t]*["']?(names|nc)["']?\s*:"""
 _SPLIT_KEYS = {"train": "train", "val": "val", "valid": "val", "validation": "val", "test": "test"}
 
 
@@ -81,7 +81,7 @@ def read_layouts(found: Collector) -> list[Layout]:
                 layouts[home] = Layout(names, bool(names))
             split = source.folder_split(path.parent)
             layouts[home].whole_folders[path.parent].update([split] if split else [])
-            for name in lists.get(path) or [split]:
+            for name in lists.get(path) or (split,):
                 layouts[home].add(path, name)
     return list(layouts.values())
 
