@@ -72,10 +72,10 @@ def _check_name(name: str, kind: str) -> None:
 
 
 def _class_name(words: list[str], kind: str) -> str:
-    """`nearest-mean` becomes `NearestMeanLearner`, and never the name of an interface."""
-    stem = "".join(word.capitalize() for word in words if word.lower() != kind)
-    usable = stem[:1].isalpha() and stem not in ("Window", "Local")
-    return f"{'' if usable else 'My'}{stem}{kind.capitalize()}"
+    """`nearest-mean` becomes `NearestMean`, unless the example's code needs that name."""
+    name = "".join(word.capitalize() for word in words)
+    code = (Path(__file__).parent / "templates" / f"{kind}.py.jinja").read_text(encoding="utf-8")
+    return name if name[0].isalpha() and name not in re.findall(r"\w+", code) else f"My{name}"
 
 
 def _write_all(folder: Path, texts: dict[str, str]) -> None:
