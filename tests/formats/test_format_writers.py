@@ -131,6 +131,14 @@ def test_predictions_in_each_format(tmp_path, format):
     assert objects(checked(target)) == {"images/a.png": [("cat", BOX), ("emu", BOX)]}
 
 
+def test_classified_crops_keep_their_place(tmp_path):
+    boxes = [BOX, [60, 5, 90, 40]]
+    images = {picture(tmp_path / "a.png").name: [("cat", box) for box in boxes]}
+    crops = checked(write(tmp_path / "all.json", coco(images))).cropped()
+    predict(crops, tmp_path / "out.csv", Classification(np.array([1.0]), ("dog",)))
+    assert objects(checked(tmp_path / "out.csv")) == {"a.png": [("dog", box) for box in boxes]}
+
+
 @pytest.mark.parametrize("own", TARGETS)
 @pytest.mark.parametrize("format", TARGETS)
 def test_predictions_left_in_the_data_are_not_read_as_truth(tmp_path, own, format):

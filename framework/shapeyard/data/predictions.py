@@ -1,6 +1,7 @@
 """Writing a model's answers: as a JSON list, or in any format that has a writer."""
 
 import json
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -9,7 +10,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from shapeyard.answers import BACKGROUND, Answer, Classification
+from shapeyard.answers import BACKGROUND, Answer, Classification, Detections
 from shapeyard.data.dataset import Dataset, Sample
 from shapeyard.data.loading import category_ids
 from shapeyard.data.writing import check_target, write_dataset, writer_for
@@ -38,8 +39,9 @@ def prediction_writer(
             yield add
     else:
         check_target(target, dataset, folder=writer_for(target, format).suffix is None)
-        samples: list[Sample] = []
-        yield lambda sample, answer: samples.append(_as_sample(sample, answer))
+        answers: dict[Path, list[tuple[Sample, Answer]]] = defaultdict(list)
+        yield lambda sample, answer: answers[sample.path].append((sample, answer))
+        samples = [_as_sample(parts) for parts in answers.values()]
         found = replace(dataset, samples=samples, classes=tuple(classes), category_ids=ids)
         write_dataset(found, target, format)
 
@@ -48,7 +50,11 @@ def records(sample: Sample, answer: Answer, ids: dict[str, int | str]) -> list[d
     """One image's entries in the JSON list. `ids` gives each class name's `category_id`."""
     if isinstance(answer, Classification):
         scores = dict(zip(answer.classes, answer.scores.tolist(), strict=True))
-        return [{"file_name": sample.name, "label": answer.label, "scores": scores}]
+        record: dict[str, Any] = {"file_name": sample.name, "label": answer.label, "scores": scores}
+        if sample.region is not None:
+            x0, y0, x1, y1 = sample.region
+            record["bbox"] = [x0, y0, x1 - x0, y1 - y0]
+        return [record]
     return [
         {
             "image_id": sample.image_id,
@@ -78,22 +84,29 @@ def _json_list(file: BinaryIO, ids: dict[str, int | str]) -> Iterator[Add]:
     file.write(b"[]\n" if separator == b"[\n" else b"\n]\n")
 
 
-def _as_sample(sample: Sample, answer: Answer) -> Sample:
-    size = sample.size or read_header(sample.path).size
-    if isinstance(answer, Classification):
-        labels = np.array([] if answer.index == BACKGROUND else [answer.index], np.int64)
-        boxes, scores = np.tile([0.0, 0.0, *size], (len(labels), 1)), answer.scores[labels]
-    else:
-        boxes, labels, scores = answer.boxes, answer.labels, answer.scores
-    no = np.zeros(len(boxes), bool)
+def _as_sample(parts: list[tuple[Sample, Answer]]) -> Sample:
+    """One image with the answers as its boxes. There are several parts if it was cut into crops."""
+    first = parts[0][0]
+    size = (None if first.region else first.size) or read_header(first.path).size
+    found = [_as_detections(answer, sample.region or (0, 0, *size)) for sample, answer in parts]
+    no = np.zeros(sum(map(len, found)), bool)
     return Sample(
-        sample.path,
-        sample.name,
-        boxes,
-        labels,
+        first.path,
+        first.name,
+        np.concatenate([detections.boxes for detections in found]),
+        np.concatenate([detections.labels for detections in found]),
         no,
         no,
-        image_id=sample.image_id,
+        image_id=first.image_id,
         size=size,
-        scores=scores,
+        scores=np.concatenate([detections.scores for detections in found]),
     )
+
+
+def _as_detections(answer: Answer, region: tuple[int, int, int, int]) -> Detections:
+    if not isinstance(answer, Classification):
+        return answer
+    if answer.index == BACKGROUND:
+        return Detections()
+    labels = np.array([answer.index])
+    return Detections(np.array([region], float), answer.scores[labels], labels)
