@@ -95,15 +95,24 @@ presets:
     pipeline:
       features:
         - descriptor: {name: hog, cells: 30, cell_size: 8, context: 1}
-        - {descriptor: shape-tokens, codebook: radial}
-      learner: {name: svm}
+        - {descriptor: {name: shape-tokens, ellipses: false}, codebook: radial}
+      learner: svm
       detector:
         name: cascade
+        copies: 4
         examples: 4000
         propose:
           descriptor: {name: hog, cells: 40, cell_size: 4, context: 1}
           learner: linear
-          detector: {name: sliding-window, overlap: 0.5, containment: 1, calibrate: false, limit: 50, mining_rounds: 1, negatives: 2000}
+          detector:
+            <<: &proposer
+              name: sliding-window
+              overlap: 0.5
+              containment: 1
+              calibrate: false
+              mining_rounds: 1
+            limit: 50
+            negatives: 2000
         refine:
           - {descriptor: {name: hog, cells: 20, cell_size: 6, context: 1}, learner: {name: svm, centres: 1000}}
   fast:
@@ -118,7 +127,15 @@ presets:
         propose:
           descriptor: {name: hog, cells: 30, cell_size: 4, context: 1, signed: false, energy: false, orientations: 8}
           learner: linear
-          detector: {name: sliding-window, overlap: 0.5, containment: 1, calibrate: false, limit: 16, mining_rounds: 1, negatives: 1500, mined: 1000, scale_step: 1.2, positives: 2, shapes: 2, voting: 0}
+          detector:
+            <<: *proposer
+            limit: 16
+            negatives: 1500
+            mined: 1000
+            scale_step: 1.2
+            positives: 2
+            shapes: 2
+            voting: 0
         refine:
           - {descriptor: {name: hog, cells: 20, cell_size: 5, context: 1}, learner: {name: linear, ridge: 3}}
   classify:
@@ -143,7 +160,7 @@ presets:
       descriptor: shape-tokens
       codebook: radial
       learner: adaboost-trees
-      detector: sliding-window
+      detector: {name: sliding-window, copies: 4}
   order-type-nn:
     summary: Order-type histograms with nearest neighbour (Thureson and Carlsson 2004)
     pipeline:
@@ -159,9 +176,25 @@ presets:
   order-type-search:
     summary: Order-type histograms, with a search over window size and place
     pipeline:
-      descriptor: order-type
+      descriptor: {name: order-type-parts, parts: 8, points: 20, components: 24, context: 0.2}
       learner: svm
-      detector: cascade
+      detector:
+        name: cascade
+        examples: 2500
+        proposals: 10
+        copies: 2
+        propose:
+          descriptor: {name: order-type-parts, parts: 6, points: 12, components: 16}
+          learner: linear
+          detector:
+            <<: *proposer
+            limit: 20
+            negatives: 1500
+            mined: 1000
+            scale_step: 1.25
+            shapes: 2
+        refine:
+          - {descriptor: {name: order-type-parts, parts: 5}, learner: {name: linear, ridge: 3}}
   hog-svm:
     summary: The classic baseline, a linear SVM sliding over HOG
     pipeline:

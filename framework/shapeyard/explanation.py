@@ -43,7 +43,7 @@ def explain(
     candidates = model.predict_scene(scene, Context(model.seed))
     title, shown = _to_show(candidates, model.threshold if threshold is None else threshold)
     picture = draw_answer(scene.pixels, shown)
-    panels = [Panel(title, lambda axes: (axes.imshow(picture), axes.set_axis_off()))]
+    panels = [Panel(title, lambda axes: axes.imshow(picture).axes.set_axis_off())]
     _render(panels + reasons(model, scene, shown), scene, path)
 
 

@@ -103,7 +103,8 @@ class LocalDescriptor(Component, ABC):
     def sketch(self, axes: Axes, features: LocalFeatures, strengths: np.ndarray) -> None:
         """Draw features where they lie, each as dark as its strength, 0 to 1."""
         if len(features):
-            axes.scatter(*features.positions.T, s=8, color="tab:blue", alpha=strengths)
+            x, y = features.positions.T
+            axes.scatter(x, y, s=8, color="tab:blue", alpha=strengths)  # type: ignore[arg-type]
 
     def panels(self, scene: Scene) -> list[Panel]:
         """Pictures for `explain`."""
@@ -164,7 +165,7 @@ class Learner(Component, ABC):
         """After `fit`, and only if `examples.can_validate`: a twin for each fold, fitted without
         that fold and scoring on the same scale. Detectors calibrate with them."""
 
-        def without(fold: int) -> Self:
+        def without(fold: int) -> Any:
             twin = self.fresh()
             twin.fit(replace(examples[examples.folds != fold], draft=False), context)
             return twin

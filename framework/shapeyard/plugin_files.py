@@ -3,6 +3,7 @@
 import inspect
 import re
 import sys
+import traceback
 import zlib
 from importlib import util
 from importlib.machinery import SourceFileLoader
@@ -67,9 +68,12 @@ def _import_file(path: Path) -> ModuleType:
         sys.modules[name] = util.module_from_spec(spec)
         try:
             loader.exec_module(sys.modules[name])
-        except BaseException:
+        except (Exception, SystemExit) as error:
             del sys.modules[name]
-            raise
+            frames = traceback.extract_tb(error.__traceback__)
+            lines = [f"line {frame.lineno}: " for frame in frames if frame.filename == str(path)]
+            cause = f"{''.join(lines[-1:])}{type(error).__name__}: {error}"
+            raise ConfigError(f"{path.name}: {cause}") from error
     return sys.modules[name]
 
 

@@ -42,7 +42,8 @@ class Scene:
         self._kept: dict[Hashable, Any] = {}
         self.cache = cache
         self.wanted: tuple[float | None, float | None] = (None, None)
-        self.width, self.height = size or (self.pixels.shape[1], self.pixels.shape[0])
+        self.width: int = size[0] if size else self.pixels.shape[1]
+        self.height: int = size[1] if size else self.pixels.shape[0]
 
     def keep(self, key: Hashable, compute: Callable[[], Value]) -> Value:
         """Compute something once for this image, for whichever stage or component asks again."""

@@ -173,7 +173,7 @@ def test_a_local_manifest_finds_the_modules_beside_it(site, tmp_path, module):
     ("name", "content", "cause"),
     [
         ("a.py", None, "no such file"),
-        ("a.py", "1 / 0", "ZeroDivisionError"),
+        ("a.py", "\n1 / 0", "line 2: ZeroDivisionError"),
         ("a.py", "x = 1", "defines no component"),
         ("a.txt", "", "neither"),
         ("a.yaml", "components: {}", "interface: Field required"),

@@ -13,6 +13,7 @@ from shapeyard.cli.demo import demo
 from shapeyard.cli.evaluate import evaluate
 from shapeyard.cli.explain import explain
 from shapeyard.cli.predict import predict
+from shapeyard.cli.similarity import similarity
 from shapeyard.cli.train import train
 from shapeyard.errors import ShapeyardError
 from shapeyard.threads import hold_libraries_to_one_thread
@@ -59,7 +60,7 @@ def _options(
         shapeyard.load_plugin(path)
 
 
-for command in (demo, train, predict, evaluate, explain, compare):
+for command in (demo, train, predict, evaluate, explain, similarity, compare):
     app.command()(command)
 app.add_typer(data.app, name="data")
 app.add_typer(plugins.app, name="plugins")

@@ -73,6 +73,7 @@ class DataSpec(Section):
     format: str | None = None
     classes: list[str] | None = None
     negatives: list[Path] = []
+    own_negatives: bool = True
     pipelines: list[str] | None = Field(None, min_length=1)
 
     @classmethod

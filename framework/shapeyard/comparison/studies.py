@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from shapeyard.answers import BACKGROUND
 from shapeyard.comparison.cache import Cache, key_of
 from shapeyard.comparison.experiment import DataSpec, Protocol
 from shapeyard.comparison.jobs import annotation, decode_dataset, encode_dataset, file_hash
@@ -97,6 +98,7 @@ def _load(spec: DataSpec, protocol: Protocol) -> tuple[Dataset, np.ndarray | Non
     main = spec.data or spec.train
     assert main is not None
     first = load_dataset(main, spec.format, None, spec.classes, spec.negatives)
+    first = first if spec.own_negatives else _without_own_negatives(first)
     random = protocol.name in ("holdout", "kfold")
     train = first.with_split(spec.train_split) if spec.train_split else None
     if spec.test is None and spec.test_split is None:
@@ -116,7 +118,9 @@ def _load(spec: DataSpec, protocol: Protocol) -> tuple[Dataset, np.ndarray | Non
         tested = {sample.path for sample in test.samples if not sample.added}
         train = replace(train, samples=[s for s in train.samples if s.path not in tested])
     classes = train.classes if spec.classes else (*train.classes, *test.classes)
-    own = [sample for sample in test.with_classes(classes).samples if not sample.added]
+    test = test.with_classes(classes)
+    test = test if spec.own_negatives else _without_own_negatives(test)
+    own = [sample for sample in test.samples if not sample.added]
     train = train.with_classes(classes)
     pool = replace(
         train,
@@ -125,6 +129,10 @@ def _load(spec: DataSpec, protocol: Protocol) -> tuple[Dataset, np.ndarray | Non
         problems=list(dict.fromkeys([*train.problems, *test.problems])),
     )
     return pool, None if random else np.arange(len(pool)) >= len(train)
+
+
+def _without_own_negatives(data: Dataset) -> Dataset:
+    return replace(data, samples=[s for s in data.samples if s.added or s.label != BACKGROUND])
 
 
 def _checked(

@@ -100,7 +100,7 @@ def window_rules(build: Callable[[], Pipeline], key: str) -> Rules:
     def unchanged() -> None:
         scene, boxes = unseen_scene(), np.array(_BOXES, float)
         rows(fitted(), boxes, scene)
-        require(np.array_equal(boxes, _BOXES), "`describe` changed the boxes")
+        require(np.array_equal(boxes, np.array(_BOXES, float)), "`describe` changed the boxes")
         require_pixels_unchanged(scene)
 
     return {

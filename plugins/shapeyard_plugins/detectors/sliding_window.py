@@ -77,7 +77,7 @@ class SlidingWindow(BoxDetector):
             self.arrays["aspects"].tolist(), self.arrays["sizes"], strict=True
         ):
             stretch = math.sqrt(aspect)
-            ranges = [self._size_range(*sizes, stretch, scene) for sizes in known.tolist()]
+            ranges = [self._size_range(low, high, stretch, scene) for low, high in known.tolist()]
             size = min(least for least, _ in ranges)
             slack = math.sqrt(params.scale_step)
             while size <= max(most for _, most in ranges):

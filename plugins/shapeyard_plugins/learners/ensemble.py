@@ -60,7 +60,8 @@ def sum_trees(arrays: dict[str, np.ndarray], rows: np.ndarray) -> np.ndarray:
     rows = np.asarray(rows, np.float32, order=None if rows.flags.f_contiguous else "C")
     steps = (1, len(rows)) if rows.flags.f_contiguous else (rows.shape[1], 1)
     scores = np.tile(arrays["offsets"], (len(rows), 1))
-    _add_leaves(rows.ravel("K"), *steps, *(arrays[name] for name in _WALKED), scores)
+    walked = [*(arrays[name] for name in _WALKED), scores]
+    _add_leaves(rows.ravel("K"), *steps, *walked)
     return scores
 
 

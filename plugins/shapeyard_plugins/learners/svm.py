@@ -1,7 +1,7 @@
 """Support vector machines, solved by libsvm on kernel matrices that BLAS computes."""
 
 from types import ModuleType
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from pydantic import Field
@@ -68,7 +68,7 @@ class Svm(Regressor):
         if working is None or working[-1] >= len(examples):
             return super().cross_fit(examples, context)
 
-        def without(fold: int) -> Self:
+        def without(fold: int) -> Any:
             kept = np.flatnonzero(examples.folds != fold)
             labels = examples.labels[kept]
             chosen = np.union1d(np.intersect1d(working, kept), kept[representatives(labels, 200)])

@@ -44,18 +44,44 @@ Emphasis = Annotated[
 ]
 
 
+class Sampling(Parameters):
+    """Which gradients stand for a window."""
+
+    points: Points = 500
+    kept_share: KeptShare = 0.5
+    smoothing: Smoothing = 0.9
+    centring: Centring = 1.6
+    emphasis: Emphasis = 1.5
+
+    def batches(self, scene: Scene, boxes: np.ndarray) -> Iterator[Gradients]:
+        """The windows' gradients, a few windows at a time."""
+        integral = integral_tones(scene.gray)
+        for first in range(0, len(boxes), _BATCH):
+            yield self._sample(integral, boxes[first : first + _BATCH])
+
+    def gradients(self, scene: Scene, boxes: np.ndarray) -> Gradients:
+        return self._sample(integral_tones(scene.gray), boxes)
+
+    def seconds(self) -> float:
+        """About what one window's histogram takes."""
+        return 5e-6 + 2e-7 * self.points + 1e-8 * self.points**2 + 4.5e-11 * self.points**3
+
+    def _sample(self, integral: np.ndarray, boxes: np.ndarray) -> Gradients:
+        settings = {name: getattr(self, name) for name in Sampling.model_fields}
+        return sample_gradients(integral, boxes, **settings)
+
+
 class OrderType(WindowDescriptor):
     """A window's histogram of all triplets of its sampled gradients, scaled to length one.
 
     A window with fewer than three gradients gives zeros.
     """
 
-    class Params(Parameters):
-        points: Points = 500
-        kept_share: KeptShare = 0.4
-        smoothing: Smoothing = 0.9
-        centring: Centring = 1.0
-        emphasis: Emphasis = 2.0
+    class Params(Sampling):
+        power: float = Field(0.7, gt=0, le=2, description="Each bin is raised to this power")
+        floor: float = Field(
+            0.3, ge=0, lt=1, description="Then this share of the mean bin is taken off each"
+        )
 
     params: Params
 
@@ -71,28 +97,20 @@ class OrderType(WindowDescriptor):
         return self._rows(scene, boxes)
 
     def _rows(self, scene: Scene, boxes: np.ndarray) -> np.ndarray:
-        rows = [unit_rows(batch) for batch in self.histograms(scene, boxes)]
-        return np.concatenate([np.empty((0, BINS), np.float32), *rows])
-
-    def histograms(self, scene: Scene, boxes: np.ndarray) -> Iterator[np.ndarray]:
-        """The windows' weighted histograms, a few (N, 1920) at a time."""
-        integral = integral_tones(scene.gray)
-        for first in range(0, len(boxes), _BATCH):
-            batch = boxes[first : first + _BATCH]
-            yield histograms(*sample_gradients(integral, batch, **dict(self.params)))
-
-    def gradients(self, scene: Scene, boxes: np.ndarray) -> Gradients:
-        """The gradients that stand for each window."""
-        return sample_gradients(integral_tones(scene.gray), boxes, **dict(self.params))
+        rows = [np.empty((0, BINS), np.float32)]
+        for batch in self.params.batches(scene, boxes):
+            bins = unit_rows(histograms(*batch)) ** self.params.power
+            bins -= self.params.floor * bins.mean(axis=1, keepdims=True)
+            rows.append(unit_rows(np.maximum(bins, 0)))
+        return np.concatenate(rows)
 
     def cost(self) -> float:
-        points = self.params.points
-        return 5e-6 + 2e-7 * points + 1e-8 * points**2 + 4.5e-11 * points**3
+        return self.params.seconds()
 
     def panels(self, prepared: Scene, evidence: Evidence) -> list[Panel]:
         boxes = evidence.boxes[:_WINDOWS_DRAWN] if len(evidence.boxes) else prepared.box
         title = f"Sampled gradients, up to {self.params.points} a window"
-        return [gradients_panel(title, prepared, self.gradients(prepared, boxes), boxes)]
+        return [gradients_panel(title, prepared, self.params.gradients(prepared, boxes), boxes)]
 
 
 def gradients_panel(title: str, scene: Scene, sampled: Gradients, boxes: np.ndarray) -> Panel:

@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from functools import cached_property
-
 import numpy as np
 from pydantic import Field
 
@@ -19,12 +16,13 @@ from shapeyard_plugins.order_type.descriptor import (
     Centring,
     Emphasis,
     KeptShare,
-    OrderType,
     Points,
+    Sampling,
     Smoothing,
     gradients_panel,
 )
-from shapeyard_plugins.order_type.triplets import BINS
+from shapeyard_plugins.order_type.sampling import Gradients
+from shapeyard_plugins.order_type.triplets import BINS, histograms
 
 _FITTED_PARTS = 1500
 
@@ -34,29 +32,26 @@ class OrderTypeParts(WindowDescriptor):
 
     One histogram does not say where in a window things are; a lattice does. Windows that are one
     part's pitch apart share all but one line of their parts, and each part is worked out once.
-    A part's histogram is exact. Its square roots are then projected on their principal axes.
+    A part's histogram is exact. Its square roots are then projected on their principal axes, and
+    weighted by the part's share of the window's gradient strength.
     """
 
-    class Params(OrderType.Params):
+    class Params(Sampling):
         points: Points = 16
-        kept_share: KeptShare = 0.6
+        kept_share: KeptShare = 0.8
         smoothing: Smoothing = 0.3
         centring: Centring = 0.0
-        emphasis: Emphasis = 1.0
+        emphasis: Emphasis = 2.0
         parts: int = Field(4, ge=1, le=12, description="Parts along each side of a window")
         overlap: float = Field(
-            0.3, ge=0, le=0.9, description="Share of a part that the next covers"
+            0.4, ge=0, le=0.9, description="Share of a part that the next covers"
         )
         context: float = Field(
-            0.0, ge=0, le=0.5, description="Margin around the window, as a share of its sides"
+            0.1, ge=0, le=0.5, description="Margin around the window, as a share of its sides"
         )
-        components: int = Field(48, ge=1, le=512, description="Principal axes kept for a part")
+        components: int = Field(32, ge=1, le=512, description="Principal axes kept for a part")
 
     params: Params
-
-    @cached_property
-    def _plain(self) -> OrderType:
-        return OrderType(**self.params.model_dump(include=set(OrderType.Params.model_fields)))
 
     @property
     def width(self) -> int:
@@ -81,10 +76,6 @@ class OrderTypeParts(WindowDescriptor):
         # The odd offset keeps round numbers away from the edge between two steps.
         return np.floor(parts.reshape(-1, 4) * 16 + 0.4871) / 16
 
-    def _roots(self, scene: Scene, parts: np.ndarray) -> Iterator[np.ndarray]:
-        for counts in self._plain.histograms(scene, parts):
-            yield unit_rows(np.sqrt(counts, dtype=np.float32))
-
     def fit(self, training: TrainingSet, context: Context) -> None:
         from sklearn.utils.extmath import randomized_svd
 
@@ -95,7 +86,7 @@ class OrderTypeParts(WindowDescriptor):
 
         def sample(index: int, image: TrainingImage) -> np.ndarray:
             parts = context.rng("parts", index).permutation(self._parts(image.boxes))
-            return np.concatenate(list(self._roots(image.scene, parts[:each])))
+            return _roots(self.params.gradients(image.scene, parts[:each]))
 
         subset = TrainingSet(chosen, training.classes, training.task)
         roots = np.concatenate(subset.map(sample, context))
@@ -107,23 +98,32 @@ class OrderTypeParts(WindowDescriptor):
     def describe(self, prepared: Scene, boxes: np.ndarray) -> np.ndarray:
         distinct, places = _distinct(self._parts(boxes))
         projected = np.empty((len(distinct), self.params.components), np.float32)
+        contrasts = np.empty(len(distinct), np.float32)
         done = 0
-        for roots in self._roots(prepared, distinct):
-            projected[done : done + len(roots)] = roots @ self.arrays["axes"]
-            done += len(roots)
-        return projected[places].reshape(len(boxes), self.width)
+        for batch in self.params.batches(prepared, distinct):
+            span = slice(done, done := done + len(batch.counts))
+            projected[span] = _roots(batch) @ self.arrays["axes"]
+            contrasts[span] = np.sqrt(np.einsum("wnd,wnd->wn", batch.vectors, batch.vectors)).sum(1)
+        places = places.reshape(len(boxes), self.params.parts**2)
+        rows = projected[places]
+        rows *= unit_rows(np.sqrt(contrasts[places]))[:, :, None]
+        return rows.reshape(len(boxes), self.width)
 
     def cost(self) -> float:
         # On a grid a window brings one new part, and the grid's rim about as many again.
-        return 2 * self._plain.cost()
+        return 2 * self.params.seconds()
 
     def panels(self, prepared: Scene, evidence: Evidence) -> list[Panel]:
         parts = self._parts(evidence.boxes[:1] if len(evidence.boxes) else prepared.box)
         title = f"Sampled gradients in {len(parts)} parts of the best window"
-        return [gradients_panel(title, prepared, self._plain.gradients(prepared, parts), parts)]
+        return [gradients_panel(title, prepared, self.params.gradients(prepared, parts), parts)]
 
     def check_arrays(self) -> None:
         self.expect("axes", np.float32, (BINS, self.params.components), -1.001, 1.001)
+
+
+def _roots(sampled: Gradients) -> np.ndarray:
+    return unit_rows(np.sqrt(histograms(*sampled), dtype=np.float32))
 
 
 def _distinct(boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

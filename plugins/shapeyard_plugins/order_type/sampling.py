@@ -79,6 +79,7 @@ def _sample(
         down = round(min(max(math.sqrt(cells * height / width), 1.0), cells))
         across = math.ceil(cells / down)
         step_x, step_y = width / (across * CELL), height / (down * CELL)
+        stretch = math.sqrt(step_x / step_y)
         patch = _resample(integral, x0, y0, step_x, step_y, across * CELL, down * CELL)
         energies, offers = _cell_offers(_smooth(patch, taps), centring)
         threshold = _largest(energies, limit)
@@ -98,8 +99,8 @@ def _sample(
                     continue
             points[w, count, 0] = x0 + (offers[cell, 0] + 0.5) * step_x
             points[w, count, 1] = y0 + (offers[cell, 1] + 0.5) * step_y
-            vectors[w, count, 0] = offers[cell, 2] * step_y
-            vectors[w, count, 1] = offers[cell, 3] * step_x
+            vectors[w, count, 0] = offers[cell, 2] / stretch
+            vectors[w, count, 1] = offers[cell, 3] * stretch
             strengths[w, count] = round(STRONGEST * (energies[cell] / peak) ** (emphasis / 2))
             count += 1
         counts[w] = count

@@ -231,7 +231,7 @@ def _sum_triplets(
     tabled = n > FEW_POINTS
     table = np.zeros(DIGITS * DIGITS * tabled, np.uint64)
     capacity = (2**32 - 1) // (3 * heaviest)
-    cells = carray(_stack_row(), COLUMNS)
+    cells = carray(_stack_row(), COLUMNS)  # type: ignore[call-arg]
     for kind in range(KINDS):
         pair, room = heads[kind], capacity
         while pair:
@@ -283,7 +283,7 @@ def _three_way(ab: int, ac: int, bc: int, d_a: int, d_b: int, d_c: int, unit: in
 def _drain(table: np.ndarray, sums: np.ndarray) -> None:
     """Add the table's low halves up by column and its high halves by row, and clear it."""
     for odd in range(DIGITS):
-        high = 0
+        high = np.int64(0)
         for even in range(DIGITS):
             cell = table[odd * DIGITS + even]
             table[odd * DIGITS + even] = 0

@@ -138,7 +138,7 @@ class Radial(Codebook):
         return tabulate(self.descriptor.metric)
 
     def _frames(self, sides: np.ndarray) -> np.ndarray:
-        """(N, 2): the x and y lengths that offsets are fractions of. A square's are its diagonal."""
+        """(N, 2): the lengths that offsets are fractions of; for a square, its diagonal."""
         if self.params.frame == "box":
             return sides * np.sqrt(2)
         return np.hypot(sides[:, :1], sides[:, 1:]).repeat(2, axis=1)

@@ -7,7 +7,7 @@ vectorises. Indices are unsigned where that spares numba's test for negative one
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
@@ -159,7 +159,7 @@ def medoids(
 
 
 @kernel(inline="always")
-def _band(table: np.ndarray, first: int, stop: int, low: float, high: float) -> tuple[int, int]:
+def _band(table: np.ndarray, first: int, stop: Any, low: Any, high: Any) -> tuple[int, int]:
     """The first column with a y from `low` to `high`, and how many there are."""
     y_row, lower, upper, size = len(table) - 1, first, first, stop - first
     while size > 1:
@@ -195,9 +195,9 @@ def _within(
         for part in range(np.uint64(8)):
             byte = eights[block * np.uint64(8) + part] * _GATHER_BITS >> np.uint64(56)
             bits |= byte << part * np.uint64(8)
-        bits &= ~np.uint64(0) >> np.uint64(max(64 * np.int64(block) + 64 - count, 0))
+        bits &= ~np.uint64(0) >> np.uint64(max(64 * int(np.int64(block)) + 64 - count, 0))
         while bits:
-            kept[found] = block * np.uint64(64) + trailing_zeros(bits)
+            kept[found] = block * np.uint64(64) + trailing_zeros(bits)  # type: ignore[call-arg]
             found += np.uint64(1)
             bits &= bits - np.uint64(1)
     return found
@@ -327,5 +327,5 @@ def respond(
                     for u in range(wide):
                         dx = np.float32(x0 + u) * step_x - x
                         away = np.sqrt(dx * dx + dy * dy) * per_radius
-                        cell = np.uint64(line + u)
-                        out[w, cell] = max(out[w, cell], (best - away) * np.float32(away <= 1))
+                        at = np.uint64(line + u)
+                        out[w, at] = max(out[w, at], (best - away) * np.float32(away <= 1))

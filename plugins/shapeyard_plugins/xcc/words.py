@@ -76,7 +76,7 @@ class Clustering:
         # The medoids settle on a sample; then every member goes to the nearer.
         sample = np.ascontiguousarray(table[:, :384])
         far = distances(terms, kind, sample[:, 0].copy(), sample, 0, sample.shape[1]).argmax()
-        pair = sample[:, [0, far]].T.copy()
+        pair = sample[:, [0, int(far)]].T.copy()
         for _ in range(_MEDOID_ROUNDS):
             side = second_is_nearer(pair, sample)
             if side.all() or not side.any():
