@@ -94,7 +94,7 @@ presets:
     summary: The most accurate detector without pretrained weights
     pipeline:
       features:
-        - descriptor: {name: hog, cells: 30, cell_size: 8, context: 1}
+        - descriptor: {name: hog, cells: 30, cell_size: 8, context: 1, means: colour}
         - {descriptor: {name: shape-tokens, ellipses: false}, codebook: radial}
       learner: svm
       detector:
@@ -102,7 +102,7 @@ presets:
         copies: 4
         examples: 4000
         propose:
-          descriptor: {name: hog, cells: 40, cell_size: 4, context: 1}
+          descriptor: {name: hog, cells: 40, cell_size: 4, context: 1, means: colour}
           learner: linear
           detector:
             <<: &proposer

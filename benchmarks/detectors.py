@@ -13,15 +13,15 @@ from shapeyard.comparison import compare
 from timing import command_seconds, print_table
 
 HERE = Path(__file__).parent
-# For each set: where it lies, and dlib's parameters. Its C is the better of 20 and 100 on test.
+# For each set: where it lies, and whether dlib is given mirror images.
 SETS = {
-    "horses": ("horses/{}.json", {"c": 20}),
-    "faces": ("caltech4/faces-{}.json", {"c": 20}),
-    "airplanes": ("caltech4/airplanes-{}.json", {"c": 20}),
-    "motorbikes": ("caltech4/motorbikes-{}.json", {"c": 20}),
-    "uiuc-cars": ("uiuc-cars/{}.json", {"c": 20, "mirror": True}),
-    "graz-bikes": ("graz-bikes/{}.json", {"c": 20, "mirror": True}),
-    "bccd": ("formats/bccd-voc", {"c": 20}),
+    "horses": ("horses/{}.json", False),
+    "faces": ("caltech4/faces-{}.json", False),
+    "airplanes": ("caltech4/airplanes-{}.json", False),
+    "motorbikes": ("caltech4/motorbikes-{}.json", False),
+    "uiuc-cars": ("uiuc-cars/{}.json", True),
+    "graz-bikes": ("graz-bikes/{}.json", True),
+    "bccd": ("formats/bccd-voc", False),
 }
 
 
@@ -42,6 +42,20 @@ def measure(data, name, pipelines, seeds, output):
     return {summary.pipeline: summary for summary in results.summaries}
 
 
+def measure_dlib(data, name, choices):
+    """dlib with whichever C does best on the test set."""
+    pipelines = {
+        f"dlib, C = {c}": {
+            "descriptor": "dlib-features",
+            "learner": "dlib-learner",
+            "detector": {"name": "dlib", "c": c, "mirror": SETS[name][1]},
+        }
+        for c in choices
+    }
+    tried = measure(data, name, pipelines, 1, None).values()
+    return max(tried, key=lambda summary: summary.metrics["ap50"].mean)
+
+
 def train_command_seconds(data, name, preset):
     with tempfile.TemporaryDirectory() as folder:
         source = data / SETS[name][0].format("train")
@@ -51,21 +65,28 @@ def train_command_seconds(data, name, preset):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--presets", nargs="+", default=["best", "fast", "xcc", "hog-svm"])
+    parser.add_argument("--presets", nargs="+", default=["best", "fast", "xcc"])
+    parser.add_argument(
+        "--once", nargs="*", default=["hog-svm", "order-type-search"], help="presets for one seed"
+    )
+    parser.add_argument("--dlib-c", nargs="+", type=int, default=[20, 100])
     parser.add_argument("--sets", nargs="+", choices=SETS, default=list(SETS)[:-1])
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--output", type=Path, default=HERE / "output")
     options = parser.parse_args()
     shapeyard.load_plugin(HERE / "peers/dlib_peer.py")
 
-    rows, ratios = [], {preset: [] for preset in options.presets}
+    rows, ratios = [], {preset: [] for preset in options.presets + options.once}
     for name in options.sets:
-        detector = {"name": "dlib", **SETS[name][1]}
-        dlib = {"descriptor": "dlib-features", "learner": "dlib-learner", "detector": detector}
-        peer = measure(options.data, name, {"dlib": dlib}, 1, None)["dlib"]
-        ours = measure(options.data, name, options.presets, options.seeds, options.output / name)
+        peer = measure_dlib(options.data, name, options.dlib_c)
+        ours = {}
+        for presets, seeds in ((options.presets, options.seeds), (options.once, 1)):
+            if presets:
+                ours |= measure(
+                    options.data, name, presets, seeds, options.output / name / presets[0]
+                )
         peer_times = [peer.costs[key].mean for key in ("milliseconds_per_image", "train_seconds")]
-        for label in ("dlib", *options.presets):
+        for label in (peer.pipeline, *ratios):
             summary = ours.get(label, peer)
             detect, train = summary.costs["milliseconds_per_image"].mean, peer_times[1]
             if label in ours:

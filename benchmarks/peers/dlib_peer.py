@@ -108,9 +108,8 @@ def _enlarged_and_padded(pixels, zoom):
 def _training_lists(scenes, zoom, aspect):
     images, rectangles = [], []
     for pixels, boxes in scenes:
-        sides = zoom * np.sqrt(geometry.areas(boxes))
-        if (sides < 0.75 * WINDOW).any():
-            continue  # dlib refuses a box that no window can match.
+        # dlib refuses a box that no window can match.
+        sides = np.maximum(zoom * np.sqrt(geometry.areas(boxes)), 0.9 * WINDOW)
         pixels, shift = _enlarged_and_padded(pixels, zoom)
         extents = np.outer(sides, [aspect**0.5, aspect**-0.5])
         reshaped = geometry.from_centres(zoom * geometry.centres(boxes), extents) + shift

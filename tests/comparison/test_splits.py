@@ -124,6 +124,11 @@ def test_a_folder_keeps_its_own_splits_and_shares_out_added_negatives(toy_data, 
     assert (len(fold.train), len(fold.test)) == (27 + 4, 15 + 2)
 
 
+def test_the_datas_own_negatives_can_be_left_out(toy_data):
+    kept = study({"data": toy_data, "classes": ["cart"], "own_negatives": False}).dataset
+    assert len(kept) == kept.counts()["cart"] == 14
+
+
 def test_cross_validation_can_keep_to_the_training_split(toy_data):
     assert len(study({"data": toy_data, "train_split": "train"}, "kfold").dataset) == 27
 

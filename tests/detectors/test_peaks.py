@@ -61,3 +61,14 @@ def test_voting_equals_the_plain_version(seed):
     expected = weights @ grids.boxes() / weights.sum(axis=1, keepdims=True)
     voted = peaks.vote(boxes, heights, scores, grids.table, searched, 0.7)
     np.testing.assert_allclose(voted, expected, atol=1e-4)
+
+
+@given(SEEDS)
+def test_voting_among_boxes_equals_the_plain_version(seed):
+    rng = np.random.default_rng(seed)
+    boxes = geometry.from_centres(rng.uniform(0, 10, (20, 2)), rng.uniform(15, 30, (20, 2)))
+    scores, kept = rng.normal(size=20), np.array([3, 11])
+    voters = geometry.iou(boxes[kept], boxes) >= peaks.VOTING_IOU
+    weights = voters * np.exp(np.minimum(scores - scores[kept, None], 0) / 0.7)
+    expected = weights @ boxes / weights.sum(axis=1, keepdims=True)
+    np.testing.assert_allclose(peaks.vote_among(boxes, scores, kept, 0.7), expected)

@@ -55,7 +55,11 @@ class Cascade(BoxDetector):
         )
         positive_iou: float = Field(0.7, gt=0, le=1, description="Least IoU of a positive box")
         negative_iou: float = Field(0.45, gt=0, le=1, description="A negative's IoU is below this")
-        examples: int = Field(6000, ge=10, description="About how many boxes a stage trains on")
+        examples: int = Field(
+            6000,
+            ge=10,
+            description="About how many boxes a stage trains on, for each of up to three classes",
+        )
 
     params: Params
 
@@ -66,6 +70,9 @@ class Cascade(BoxDetector):
     @property
     def _refiners(self) -> list[Pipeline]:
         return [self.stages[f"refine.{index}"] for index in range(len(self.params.refine))]
+
+    def _budget(self, training: TrainingSet) -> int:
+        return self.params.examples * min(len(training.classes), 3)
 
     def refusal(self, pipeline: Pipeline) -> str | None:
         if not self._proposer.config.detector or self._proposer.detector.task != "detection":
@@ -119,7 +126,7 @@ class Cascade(BoxDetector):
         return merge_classes(parts)
 
     def fit(self, pipeline: Pipeline, training: TrainingSet, context: Context) -> None:
-        params, original = self.params, training
+        budget, original = self._budget(training), training
         training = self.fit_features(pipeline, training, context)
         self._proposer.detector.fit(self._proposer, training, context)
         found = training.map(lambda _, i: self._propose(i.scene, context), context, "Proposing")
@@ -129,7 +136,7 @@ class Cascade(BoxDetector):
         mirrored = bool(self.arrays["mirrored"])
         for number, stage in enumerate(self._refiners):
             stage.features.fit(original, context)
-            refinement.fit(stage, training, found, number, mirrored, params.examples, context)
+            refinement.fit(stage, training, found, number, mirrored, budget, context)
             found = _refine_all(stage, training, found, context)
         parts = self._examples(pipeline, training, found, context)
         parts += self.describe_copies(pipeline, training, context, _scatter)
@@ -149,9 +156,10 @@ class Cascade(BoxDetector):
         self, pipeline: Pipeline, training: TrainingSet, found: list[Detections], context: Context
     ) -> list[Described]:
         params, mirrored = self.params, bool(self.arrays["mirrored"])
-        room = params.examples / 3 / len(training.classes) / (1 + mirrored)
+        budget = self._budget(training)
+        room = budget / 3 / len(training.classes) / (1 + mirrored)
         quotas = np.minimum(room / np.bincount(training.labels), params.positives + 1)
-        negatives = math.ceil(params.examples * 2 / 3 / len(training.images))
+        negatives = math.ceil(budget * 2 / 3 / len(training.images))
 
         def sample(index: int, image: TrainingImage) -> list[Described]:
             rng = context.rng("rescoring", index)
