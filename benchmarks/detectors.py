@@ -65,9 +65,12 @@ def train_command_seconds(data, name, preset):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--presets", nargs="+", default=["best", "fast", "xcc"])
+    parser.add_argument("--presets", nargs="+", default=["best", "fast"])
     parser.add_argument(
-        "--once", nargs="*", default=["hog-svm", "order-type-search"], help="presets for one seed"
+        "--once",
+        nargs="*",
+        default=["xcc", "hog-svm", "order-type-search"],
+        help="presets for one seed",
     )
     parser.add_argument("--dlib-c", nargs="+", type=int, default=[20, 100])
     parser.add_argument("--sets", nargs="+", choices=SETS, default=list(SETS)[:-1])
@@ -93,19 +96,19 @@ def main():
                 # Ours is the whole command, with start-up and decoding; dlib's is its training.
                 train = train_command_seconds(options.data, name, label)
                 ratios[label].append((detect / peer_times[0], train / peer_times[1]))
-            metrics = [summary.metrics.get(key) for key in ("ap50", "recall_at_fppi", "roc_auc")]
+            metrics = [summary.metrics[key] for key in ("ap50", "ap50_95")]
             rows.append(
                 [
                     name,
                     label,
-                    *(f"{metric.mean:.4f}" if metric else "" for metric in metrics),
+                    *(f"{metric.mean:.3f}" for metric in metrics),
                     f"{detect:.1f} ({detect / peer_times[0]:.2f}x)",
                     f"{train:.1f} ({train / peer_times[1]:.2f}x)",
                     f"{summary.costs['peak_memory_mb'].mean:.0f}",
                 ]
             )
             print(*rows[-1], flush=True)
-    header = ["Set", "Pipeline", "AP", "Recall at 0.15", "ROC-AUC", "Detect, ms", "Train, s", "MB"]
+    header = ["Set", "Pipeline", "AP", "AP 0.5:0.95", "Detect, ms", "Train, s", "MB"]
     print_table(header, rows)
     means = [
         [preset, *(f"{statistics.mean(column):.2f}x" for column in zip(*pairs, strict=True))]

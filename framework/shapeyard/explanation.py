@@ -70,7 +70,7 @@ def reasons(model: Model, scene: Scene, answer: Answer) -> list[Panel]:
 
 
 def _render(panels: list[Panel], scene: Scene, path: Path) -> None:
-    columns = 2 if len(panels) == 4 else min(len(panels), 3)
+    columns = {4: 2, 7: 4, 8: 4}.get(len(panels), min(len(panels), 3))
     rows = math.ceil(len(panels) / columns)
     height = PANEL_INCHES * min(max(scene.height / scene.width, 0.6), 1.4) + 0.4
     with rc_context({"text.parse_math": False, "axes.titlesize": 11}):

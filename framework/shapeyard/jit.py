@@ -2,10 +2,13 @@
 
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast, overload
 
 import numba
 from numba.core import event
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -27,6 +30,15 @@ class _CompileNotice(event.Listener):
 event.register("numba:compile", _CompileNotice())
 
 
+class _QuickCache(FunctionCache):
+    """numba's disk cache. Its own loads the whole compiler first, a third of a short run."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        rtsys.initialize(target_context)
+        with suppress(OSError):
+            return self._load_overload(sig, target_context)
+
+
 @overload
 def kernel(function: Function, /) -> Function: ...
 @overload
@@ -37,10 +49,9 @@ def kernel(function: Any = None, /, **options: Any) -> Any:
     def compile_lazily(function: Function) -> Function:
         njit: Any = numba.njit
         function.__dict__["is_kernel"] = True
-        settings = {"nogil": True, "error_model": "numpy", **options}
-        try:
-            return cast(Function, njit(cache=True, **settings)(function))
-        except RuntimeError:  # numba found no folder that it can write its cache to
-            return cast(Function, njit(**settings)(function))
+        compiled = njit(**{"nogil": True, "error_model": "numpy", **options})(function)
+        with suppress(RuntimeError):  # numba found no folder that it can write its cache to
+            compiled._cache = _QuickCache(function)
+        return cast(Function, compiled)
 
     return compile_lazily if function is None else compile_lazily(function)

@@ -1,4 +1,4 @@
-"""The response kernel against a plain transcription of eq. 2 to 6, and the words that are learnt."""
+"""The response kernel against a plain transcription of eq. 2 to 6, and the learnt words."""
 
 import numpy as np
 import pytest

@@ -1,5 +1,6 @@
 """The command line: a thin layer over the Python API. Heavy libraries load inside commands."""
 
+import gc
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -68,4 +69,9 @@ app.add_typer(plugins.app, name="plugins")
 
 def main() -> None:
     hold_libraries_to_one_thread()
-    app(prog_name="shapeyard")
+    # Imports make many objects and little garbage; collecting, then and at exit, is wasted.
+    gc.set_threshold(100_000)
+    try:
+        app(prog_name="shapeyard")
+    finally:
+        gc.freeze()

@@ -137,7 +137,7 @@ def run_on_cluster(jobs: Sequence[Job], scheduler: str, reporter: Reporter) -> F
     try:
         import distributed
     except ImportError as error:
-        raise ShapeyardError("--scheduler needs Dask: pip install 'shapeyard[cluster]'") from error
+        raise ShapeyardError("--scheduler needs Dask: pip install 'dask[distributed]'") from error
     try:
         client = distributed.Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, TypeError, RuntimeError) as error:

@@ -1,0 +1,7 @@
+# Needs the extension in plugins/shapeyard-dinov2.
+title: With and without pretrained weights
+datasets:
+  caltech10:
+    train: $SHAPEYARD_DATA/caltech10/train
+    test: $SHAPEYARD_DATA/caltech10/test
+pipelines: [classify, dinov2-linear]
