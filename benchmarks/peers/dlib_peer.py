@@ -18,6 +18,7 @@ from shapeyard.answers import Detections
 from shapeyard.component import Parameters
 from shapeyard.interfaces import Detector, Learner, WindowDescriptor
 from shapeyard.scene import resize
+from shapeyard_plugins.detectors.peaks import suppress
 
 WINDOW = 80
 PADDING = 0.1
@@ -113,6 +114,8 @@ def _training_lists(scenes, zoom, aspect):
         pixels, shift = _enlarged_and_padded(pixels, zoom)
         extents = np.outer(sides, [aspect**0.5, aspect**-0.5])
         reshaped = geometry.from_centres(zoom * geometry.centres(boxes), extents) + shift
+        # It also refuses boxes that nearly coincide, and would learn lax suppression from them.
+        reshaped = reshaped[np.sort(suppress(reshaped, sides, 0.4, 0.7, len(sides)))]
         images.append(pixels)
         corners = np.round(reshaped - (0, 0, 1, 1)).astype(int).tolist()
         rectangles.append([dlib.rectangle(*box) for box in corners])
