@@ -46,23 +46,30 @@ def fit_calibration(
 
 def _platt(scores: np.ndarray, right: np.ndarray) -> tuple[float, float]:
     """Platt's sigmoid; its softened targets keep the slope finite on separable scores."""
-    from sklearn.linear_model import LogisticRegression
-
     spread = float(scores.std()) if len(scores) else 0.0
     if spread == 0:
         return 1.0, 0.0
     found, missed = int(right.sum()), int((~right).sum())
     if found and missed:
         targets = np.where(right, (found + 1) / (found + 2), 1 / (missed + 2))
-        standard = np.tile((scores - scores.mean()) / spread, 2)[:, None]
-        fitted = LogisticRegression(C=1e4, solver="newton-cholesky").fit(
-            standard, np.repeat([1, 0], len(scores)), np.r_[targets, 1 - targets]
-        )
-        slope = float(fitted.coef_[0, 0]) / spread
+        slope, offset = fit_sigmoid((scores - scores.mean()) / spread, targets).tolist()
         if slope > 0:
-            return slope, float(fitted.intercept_[0]) - slope * float(scores.mean())
+            return slope / spread, offset - slope / spread * float(scores.mean())
     # Nothing to learn from: keep the order, with even odds at the weakest hit or the top score.
     return 1 / spread, -float(scores[right].min() if found else scores.max()) / spread
+
+
+def fit_sigmoid(values: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """The slope and offset of a logistic curve, by Newton's method.
+
+    Importing scikit-learn for this would add a tenth to the training of `xcc`.
+    """
+    design, weights = np.c_[values, np.ones(len(values))], np.zeros(2)
+    for _ in range(30):
+        chances = (1 + np.tanh(design @ weights / 2)) / 2
+        curvature = design.T * (chances * (1 - chances)) @ design + 1e-6 * np.eye(2)
+        weights += np.linalg.solve(curvature, design.T @ (targets - chances))
+    return weights
 
 
 def _chances(scores: np.ndarray, labels: np.ndarray, curves: np.ndarray) -> np.ndarray:
