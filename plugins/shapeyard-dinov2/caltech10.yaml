@@ -1,4 +1,3 @@
-# Needs the extension in plugins/shapeyard-dinov2.
 title: With and without pretrained weights
 datasets:
   caltech10:
