@@ -17,6 +17,7 @@ Result = TypeVar("Result")
 
 FOLDS = 3
 RESIDENT_PIXELS = 200_000_000
+TIGHT_FILL = 0.85
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,12 @@ class TrainingImage:
     labels: np.ndarray
     group: int
     ignored: np.ndarray = field(default_factory=geometry.no_boxes)
+
+    @property
+    def is_tight(self) -> bool:
+        """Whether the image is little more than one object."""
+        largest = geometry.areas(self.boxes).max(initial=0)
+        return bool(largest >= TIGHT_FILL * self.scene.width * self.scene.height)
 
     def mirrored(self) -> "TrainingImage":
         boxes, ignored = (geometry.mirror(b, self.scene.width) for b in (self.boxes, self.ignored))
@@ -54,6 +61,12 @@ class TrainingSet:
     @cached_property
     def labels(self) -> np.ndarray:
         return np.concatenate([image.labels for image in self.images])
+
+    @property
+    def tight_share(self) -> float:
+        """The share of the photographs with objects that show nothing around them."""
+        tight = {image.group for image in self.images if image.is_tight}
+        return len(tight) / len({image.group for image in self.images if len(image.boxes)})
 
     def map(
         self,

@@ -145,3 +145,15 @@ def test_a_slow_pairing_announces_its_time(toy_data, monkeypatch):
 def test_presets_on_the_weizmann_horses(real_data, preset, least):
     horses = shapeyard.load_dataset(real_data / "horses")
     assert shapeyard.evaluate(shapeyard.train(preset, horses), horses).metrics["ap50"] > least
+
+
+@pytest.mark.parametrize(("crops", "margin"), [(12, 0), (6, 1), (0, 1)])
+def test_no_stage_learns_a_margin_from_tight_crops_alone(tmp_path, crops, margin):
+    scenes = carts(12)
+    for index, (image, [(_, (x0, y0, x1, y1))]) in enumerate(scenes[:crops]):
+        scenes[index] = image[y0:y1, x0:x1], [("cart", (0, 0, x1 - x0, y1 - y0))]
+    trained(tmp_path, scenes + negatives(8), "fast").save(tmp_path / "model")
+    pipeline = shapeyard.load_model(tmp_path / "model").pipeline
+    for stage in (pipeline, *pipeline.detector.stages.values()):
+        [hog] = stage.features.sources
+        assert hog.layout.context == margin

@@ -13,10 +13,9 @@ from shapeyard.context import Context
 from shapeyard.examples import TrainingImage, TrainingSet
 from shapeyard.scene import Scene
 
-TIGHT_FILL = 0.85
 TIGHT_SHARE = 0.3
-MARGIN = 0.3
-BLEND = 0.08
+MARGINS = (0.15, 0.5)  # Uneven, or every object would lie alike on the grid of windows.
+BLEND = 0.04
 
 
 class Surrounded(TrainingSet):
@@ -28,34 +27,42 @@ def surround_tight_crops(training: TrainingSet, context: Context) -> TrainingSet
 
     Negatives as small as the crops are treated alike, so that the seam says nothing either.
     """
+    if isinstance(training, Surrounded) or training.tight_share < TIGHT_SHARE:
+        return training
     images = list(training.images)
     areas = np.array([image.scene.width * image.scene.height for image in images])
-    fills = np.array([geometry.areas(image.boxes).max(initial=0) for image in images]) / areas
-    tight = fills >= TIGHT_FILL
-    if isinstance(training, Surrounded) or tight.sum() < TIGHT_SHARE * (fills > 0).sum():
-        return training
+    tight = np.array([image.is_tight for image in images])
     empty = np.array([not len(image.boxes) and not len(image.ignored) for image in images])
     # With no negatives, a close-up of an object serves: it is not the object.
     donors, zoom = (np.flatnonzero(empty), 1.0) if empty.any() else (np.flatnonzero(tight), 3.0)
     small = empty & (areas <= 1.2 * np.median(areas[tight]))
     for index in np.flatnonzero(tight | small).tolist():
-        chosen = context.rng("backdrop", index).choice(donors, 4)
-        images.append(_surround(images[index], [images[i].scene for i in chosen], zoom))
+        rng = context.rng("backdrop", index)
+        chosen = [images[i].scene for i in rng.choice(donors, 4)]
+        images.append(_surround(images[index], chosen, zoom, rng.uniform(*MARGINS, 4)))
     return Surrounded(images, training.classes, training.task)
 
 
-def _surround(image: TrainingImage, donors: list[Scene], zoom: float) -> TrainingImage:
+def _surround(
+    image: TrainingImage, donors: list[Scene], zoom: float, shares: np.ndarray
+) -> TrainingImage:
+    """The image with margins that are these `shares` of it: left, top, right and bottom."""
     scene = image.scene
-    left, top = round(MARGIN * scene.width) + 1, round(MARGIN * scene.height) + 1
-    width, height = scene.width + 2 * left, scene.height + 2 * top
+    left, top, right, bottom = (
+        np.ceil(shares * ((scene.width, scene.height) * 2)).astype(int).tolist()
+    )
+    width, height = left + scene.width + right, top + scene.height + bottom
 
     def paint() -> np.ndarray:
         gray = scene.pixels.ndim == 2
         tiles = [_tile(donor, -(-width // 2), -(-height // 2), zoom, gray) for donor in donors]
         backdrop = np.vstack([np.hstack(tiles[:2]), np.hstack(tiles[2:])])[:height, :width]
-        extended = cv2.copyMakeBorder(scene.pixels, top, top, left, left, cv2.BORDER_REFLECT_101)
+        extended = cv2.copyMakeBorder(
+            scene.pixels, top, bottom, left, right, cv2.BORDER_REFLECT_101
+        )
         band = BLEND * np.sqrt(scene.width * scene.height)
-        share = np.outer(_fade(top, scene.height, band), _fade(left, scene.width, band))
+        down, across = _fade(top, scene.height, bottom, band), _fade(left, scene.width, right, band)
+        share = np.outer(down, across)
         return cv2.blendLinear(extended, np.ascontiguousarray(backdrop), share, 1 - share)
 
     shift = np.array([left, top, left, top])
@@ -73,6 +80,9 @@ def _tile(donor: Scene, width: int, height: int, zoom: float, gray: bool) -> np.
     return tile if gray else Scene(tile).rgb
 
 
-def _fade(margin: int, inside: int, band: float) -> np.ndarray:
-    outside = np.maximum(1 - np.arange(1, margin + 1) / min(band, margin), 0)
-    return np.concatenate([outside[::-1], np.ones(inside), outside]).astype(np.float32)
+def _fade(before: int, inside: int, after: int, band: float) -> np.ndarray:
+    rising, falling = (
+        np.maximum(1 - np.arange(1, margin + 1) / min(band, margin), 0)
+        for margin in (before, after)
+    )
+    return np.concatenate([rising[::-1], np.ones(inside), falling]).astype(np.float32)

@@ -24,6 +24,7 @@ _MOST_CELLS = 4096
 _MEAN_CHANNELS = {"none": 0, "intensity": 1, "colour": 5}
 _NO_WEIGHTS = np.empty((0, 0), np.float32)
 _WINDOWS_DRAWN = 3
+_ONLY_CROPS = 0.9
 
 
 class Hog(WindowDescriptor):
@@ -43,7 +44,9 @@ class Hog(WindowDescriptor):
             None, gt=0, description="Cells across over cells down; null takes the boxes' median"
         )
         cell_size: int = Field(6, ge=2, le=32, description="A cell's side once resampled, pixels")
-        context: int = Field(0, ge=0, le=8, description="Cells of margin around the window")
+        context: int = Field(
+            0, ge=0, le=8, description="Cells of margin; none if trained on tight crops alone"
+        )
         orientations: int = Field(9, ge=2, le=32, description="Bins in half a turn")
         signed: bool = Field(True, description="Add bins that tell dark-to-light from the reverse")
         energy: bool = Field(True, description="Add each cell's contrast against its four blocks")
@@ -68,6 +71,9 @@ class Hog(WindowDescriptor):
         short = max(round((cells / max(aspect, 1 / aspect)) ** 0.5), 1)
         long = min(round((cells * max(aspect, 1 / aspect)) ** 0.5), cells)
         self.arrays["cells"] = np.array([long, short] if aspect > 1 else [short, long], np.int64)
+        if self.params.context and training.tight_share >= _ONLY_CROPS:
+            # A margin could only learn the edge of the crop, which no scene has.
+            self.arrays["cropped"] = np.array(True)
 
     def check_arrays(self) -> None:
         cells = self.expect("cells", np.int64, (2,), 1, self.params.cells)
@@ -77,10 +83,11 @@ class Hog(WindowDescriptor):
     def layout(self) -> Layout:
         params, (across, down) = self.params, self.arrays["cells"].tolist()
         means = _MEAN_CHANNELS[params.means]
+        margin = 0 if "cropped" in self.arrays else params.context
         return Layout(
-            columns=across + 2 * params.context,
-            rows=down + 2 * params.context,
-            context=params.context,
+            columns=across + 2 * margin,
+            rows=down + 2 * margin,
+            context=margin,
             cell_size=params.cell_size,
             orientations=params.orientations,
             signed=params.signed,
