@@ -123,7 +123,7 @@ presets:
       detector:
         name: cascade
         examples: 2500
-        proposals: 8
+        proposals: 12
         propose:
           descriptor: {name: hog, cells: 30, cell_size: 4, context: 1, signed: false, energy: false, orientations: 8}
           learner: linear
@@ -137,7 +137,8 @@ presets:
             shapes: 2
             voting: 0
         refine:
-          - {descriptor: {name: hog, cells: 20, cell_size: 5, context: 1}, learner: {name: linear, ridge: 3}}
+          - &nudge {descriptor: {name: hog, cells: 20, cell_size: 5, context: 1}, learner: {name: linear, ridge: 3}}
+          - *nudge
   classify:
     summary: The most accurate whole-image classifier without pretrained weights
     pipeline:
