@@ -9,16 +9,17 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from shapeyard.answers import Answer, Classification
-from shapeyard.context import Context
+from shapeyard.context import Context, resolve_jobs
 from shapeyard.drawing import draw_answer
 from shapeyard.errors import ShapeyardError
 from shapeyard.evidence import Evidence, Panel
 from shapeyard.files import atomic_write, check_writable
 from shapeyard.model import Image, Model, load_pixels
-from shapeyard.scene import Scene
+from shapeyard.scene import Scene, resize
 
 MOST_EXPLAINED = 12
 PANEL_INCHES = 4.4
+PANEL_PIXELS = 1000
 SUFFIXES = (".png", ".jpg", ".jpeg", ".svg", ".pdf")
 
 
@@ -40,9 +41,10 @@ def explain(
     ):
         raise ShapeyardError(f"{path}: is the image to explain; write the picture elsewhere")
     scene = model.scene(load_pixels(image), Context())
-    candidates = model.predict_scene(scene, Context(model.seed))
+    candidates = model.predict_scene(scene, Context(model.seed, resolve_jobs(None)))
     title, shown = _to_show(candidates, model.threshold if threshold is None else threshold)
     picture = draw_answer(scene.pixels, shown)
+    picture.thumbnail((PANEL_PIXELS, PANEL_PIXELS))
     panels = [Panel(title, lambda axes: axes.imshow(picture).axes.set_axis_off())]
     _render(panels + reasons(model, scene, shown), scene, path)
 
@@ -69,6 +71,13 @@ def reasons(model: Model, scene: Scene, answer: Answer) -> list[Panel]:
     return features.panels(prepared, evidence) + learner.panels(evidence)
 
 
+def _shrunk(pixels: np.ndarray) -> np.ndarray:
+    """Matplotlib is slow to shrink a large photograph itself."""
+    height, width = pixels.shape
+    step = math.ceil(max(height, width) / PANEL_PIXELS)
+    return resize(pixels, math.ceil(width / step), math.ceil(height / step))
+
+
 def _render(panels: list[Panel], scene: Scene, path: Path) -> None:
     columns = {4: 2, 7: 4, 8: 4}.get(len(panels), min(len(panels), 3))
     rows = math.ceil(len(panels) / columns)
@@ -80,7 +89,8 @@ def _render(panels: list[Panel], scene: Scene, path: Path) -> None:
             backdrop = panel.backdrop
             if backdrop:
                 extent = (0, backdrop.width, backdrop.height, 0)
-                axes.imshow(backdrop.gray, "gray", vmin=0, vmax=255, alpha=0.35, extent=extent)
+                gray = _shrunk(backdrop.gray)
+                axes.imshow(gray, "gray", vmin=0, vmax=255, alpha=0.35, extent=extent)
                 axes.set_axis_off()
                 axes.set_autoscale_on(False)
             panel.draw(axes)

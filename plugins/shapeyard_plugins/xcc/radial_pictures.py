@@ -23,10 +23,14 @@ def matched(
     """The words at `scale`, each moved from its expected place to its best match, t* of eq. 5."""
     terms, positions = tabulate(metric), places.astype(np.float32)
     values = metric.rescaled(LocalFeatures(positions, words.types, words.values), scale).values
+    reach, points = scale * words.radii[:, None], index.table[-2:].T
+    low, high = (places - reach).min(0, initial=np.inf), (places + reach).max(0, initial=-np.inf)
+    near = np.flatnonzero(((low <= points) & (points <= high)).all(axis=1))
+    table, starts = index.table.take(near, axis=1), np.searchsorted(near, index.starts)
     for w, kind in enumerate(words.types.tolist()):
-        first, stop = index.starts[kind : kind + 2].tolist()
-        points = index.table[-2:, first:stop].T
-        unlike = distances(terms, kind, values[w], index.table, first, stop - first)
+        first, stop = starts[kind : kind + 2].tolist()
+        points = table[-2:, first:stop].T
+        unlike = distances(terms, kind, values[w], table, first, stop - first)
         away = np.hypot(*(points - places[w]).T)
         costs = np.stack([unlike / words.allowances[w], away / (scale * words.radii[w])])
         allowed = np.flatnonzero((costs <= 1).all(axis=0))

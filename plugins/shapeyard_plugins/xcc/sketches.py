@@ -27,6 +27,7 @@ def draw_primitives(
     from matplotlib.collections import LineCollection
     from matplotlib.colors import to_rgb
 
+    width = min(30 / (len(lines) + 1) ** 0.5, 1.0)  # Thinner in a crowd, or it is one blot.
     x, y, a, b, angle = ellipses.T[..., None]
     around = np.linspace(0, 2 * np.pi, 49)
     outline = x + 1j * y + (a * np.cos(around) + 1j * b * np.sin(around)) * np.exp(1j * angle)
@@ -34,9 +35,14 @@ def draw_primitives(
         (lines.reshape(-1, 2, 2), LINE_COLOUR, line_strengths),
         (np.stack([outline.real, outline.imag], axis=2), ELLIPSE_COLOUR, ellipse_strengths),
     ):
+        if np.ndim(strengths) == 0 and len(paths):
+            # One path with gaps draws far quicker than thousands of short ones.
+            paths = np.pad(paths, ((0, 0), (0, 1), (0, 0)), constant_values=np.nan).reshape(
+                1, -1, 2
+            )
         rgba = np.empty((len(paths), 4))
         rgba[:, :3], rgba[:, 3] = to_rgb(colour), np.clip(strengths, 0, 1)
-        axes.add_collection(LineCollection(list(paths), colors=rgba, linewidths=1.0))
+        axes.add_collection(LineCollection(list(paths), colors=rgba, linewidths=width))
 
 
 def draw_tokens(axes: Axes, tokens: LocalFeatures, strengths: np.ndarray) -> None:
