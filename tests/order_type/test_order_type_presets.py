@@ -1,5 +1,7 @@
 """From pixels to answers with order types, and the two nearest-neighbour learners."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
@@ -68,9 +70,14 @@ def test_nn_scores_the_nearest_proximity_and_weighs_negatives_only_in_detection(
         return np.cos(np.radians(degrees))
 
     assert score_at(Nearest(), on_a_circle([0, 40], [0, 0]), 30) == pytest.approx(cosine(10))
-    for task, against in (("classification", 0), ("detection", cosine(50))):
-        score = score_at(Nearest(), on_a_circle([0, 40, 80], [0, 0, -1], task), 30)
-        assert score == pytest.approx(cosine(10) - against, abs=1e-6)
+    examples = on_a_circle([0, 40, 80], [0, 0, -1])
+    assert score_at(Nearest(), examples, 30) == pytest.approx(cosine(10), abs=1e-6)
+
+    mean, learner = np.float32([7, 3]), Nearest()
+    rows = mean + np.float32([[1, 0], [0, 1], [-1, -1]])
+    learner.fit(replace(examples, rows=rows, task="detection"), Context())
+    score = learner.score(mean + on_a_circle([30], [0]).rows)[0, 0]
+    assert score == pytest.approx(cosine(30) - cosine(195), abs=1e-5)
 
 
 def test_editing_drops_an_object_that_lies_among_background():

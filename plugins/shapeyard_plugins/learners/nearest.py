@@ -17,6 +17,7 @@ from shapeyard.evidence import Evidence, Panel
 from shapeyard.examples import Examples
 from shapeyard.interfaces import Learner
 from shapeyard.similarity import unit_rows
+from shapeyard_plugins.learners.scaling import representatives
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -29,9 +30,9 @@ SHOWN = 6
 class Nearest(Learner):
     """A class's score is its nearest example's proximity: the normalised inner product.
 
-    For classification that is all, and background is not used. For detection, the proximity of
-    the nearest background window is subtracted, and the windows are condensed to cluster centres
-    so that a scan stays quick.
+    For classification that is all, and background is not used. For detection, rows are taken
+    from their mean, the proximity of the nearest background window is subtracted, and the windows
+    are condensed to cluster centres so that a scan stays quick.
     """
 
     needs_negatives: ClassVar[bool] = False
@@ -47,9 +48,12 @@ class Nearest(Learner):
     params: Params
 
     def fit(self, examples: Examples, context: Context) -> None:
-        rows = unit_rows(examples.rows)
-        kept = self._kept(rows, examples, context)
         detecting = examples.task == "detection"
+        # What all windows have in common would swamp what sets objects apart.
+        sample = representatives(examples.labels)
+        self.arrays = {"mean": examples.rows[sample].mean(axis=0)} if detecting else {}
+        rows = self._directions(examples.rows)
+        kept = self._kept(rows, examples, context)
         stored, sources = [], []
         for label in range(len(examples.classes)):
             members = np.flatnonzero(kept & (examples.labels == label))
@@ -58,7 +62,7 @@ class Nearest(Learner):
             stored.append(centres)
             sources.append(members[nearest])
         background = rows[examples.labels == BACKGROUND] if detecting else rows[:0]
-        self.arrays = {
+        self.arrays |= {
             "objects": np.concatenate(stored),
             "counts": np.array([len(centres) for centres in stored], np.int64),
             "negatives": _condense(background, self.params.negatives, context.rng("condense"))[0],
@@ -79,7 +83,7 @@ class Nearest(Learner):
         starts = np.cumsum(counts) - counts
         scores = np.empty((len(rows), len(counts)), np.float32)
         for first in range(0, len(rows), BLOCK):
-            block = unit_rows(rows[first : first + BLOCK])
+            block = self._directions(rows[first : first + BLOCK])
             best = np.maximum.reduceat(block @ objects.T, starts, axis=1)
             if len(negatives):
                 best -= (negatives @ block.T).max(axis=0)[:, None]
@@ -88,7 +92,7 @@ class Nearest(Learner):
 
     def shares(self, rows: np.ndarray, labels: np.ndarray) -> np.ndarray:
         objects, negatives = self.arrays["objects"], self.arrays["negatives"]
-        rows = unit_rows(rows)
+        rows = self._directions(rows)
         own = np.where(self._labels() == labels[:, None], rows @ objects.T, -np.inf)
         weights = objects[own.argmax(axis=1)]
         if len(negatives):
@@ -101,7 +105,7 @@ class Nearest(Learner):
     def panels(self, evidence: Evidence) -> list[Panel]:
         if "thumbnails" not in self.arrays or not len(evidence.rows):
             return []
-        proximity = self.arrays["objects"] @ unit_rows(evidence.rows[:1])[0]
+        proximity = self.arrays["objects"] @ self._directions(evidence.rows[:1])[0]
         nearest = np.argsort(-proximity, kind="stable")[:SHOWN]
         labels = self._labels()
         captions = [f"{evidence.classes[labels[i]]} {proximity[i]:.3f}" for i in nearest]
@@ -113,12 +117,17 @@ class Nearest(Learner):
         self.expect("negatives", np.float32, (None, width), -1.001, 1.001)
         if self.expect("counts", np.int64, (classes,), 1, stored).sum() != stored:
             raise ModelError("the array 'counts' does not add up to the rows of 'objects'")
+        if "mean" in self.arrays:
+            self.expect("mean", np.float32, (width,))
         if "thumbnails" in self.arrays:
             self.expect("thumbnails", np.uint8, (stored, THUMBNAIL, THUMBNAIL))
 
     def _kept(self, rows: np.ndarray, examples: Examples, context: Context) -> np.ndarray:
         """(N,) bool: the object examples to learn from."""
         return examples.labels != BACKGROUND
+
+    def _directions(self, rows: np.ndarray) -> np.ndarray:
+        return unit_rows(rows - self.arrays["mean"] if "mean" in self.arrays else rows)
 
     def _labels(self) -> np.ndarray:
         counts = self.arrays["counts"]
