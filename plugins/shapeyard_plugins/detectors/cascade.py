@@ -103,10 +103,11 @@ class Cascade(BoxDetector):
 
     def find(self, pipeline: Pipeline, scene: Scene, context: Context) -> Detections:
         found = self._shortlist(self._propose(scene, context))
+        for stage in self._refiners if len(found) else ():
+            found = refinement.refine(stage, scene, found)
+        found = _of_wanted_size(found, scene)
         if not len(found):
             return found
-        for stage in self._refiners:
-            found = refinement.refine(stage, scene, found)
         rows = pipeline.features.describe(pipeline.features.prepare(scene), found.boxes)
         return self._rescore(pipeline.learner, found, rows)
 
@@ -196,6 +197,13 @@ class Cascade(BoxDetector):
         self._proposer.check_arrays(classes)
         for stage in self._refiners:
             stage.check_arrays(classes, targets=4)
+
+
+def _of_wanted_size(found: Detections, scene: Scene) -> Detections:
+    """Refining can carry a box far from the sizes that were searched."""
+    least, most = scene.wanted
+    longer, slack = geometry.sizes(found.boxes).max(axis=1), 1 + 2 * REFINED_ERROR
+    return found[(longer * slack >= (least or 0)) & (longer / slack <= (most or math.inf))]
 
 
 def _scatter(boxes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
