@@ -124,6 +124,7 @@ presets:
         name: cascade
         examples: 2500
         proposals: 12
+        positives: 12
         propose:
           descriptor: {name: hog, cells: 30, cell_size: 4, context: 1, signed: false, energy: false, orientations: 8}
           learner: linear
