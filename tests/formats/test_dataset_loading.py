@@ -124,3 +124,9 @@ def test_unknown_paths_and_formats(tmp_path):
     with pytest.raises(ShapeyardError, match="vocc"):
         load_dataset(tmp_path, format="vocc")
     assert checked(tmp_path, format="folders").counts() == {}
+
+
+def test_padding_after_a_class_name_makes_no_new_class(tmp_path):
+    boxes = [(name, BOX) for name in ("cat", "cat ", "cat\0\0")]
+    write(tmp_path / "boxes.json", coco({picture(tmp_path / "a.png").name: boxes}))
+    assert load_dataset(tmp_path).classes == ("cat",)

@@ -94,7 +94,7 @@ class Collector:
 
     def label(self, name: object, own_id: int | str | None = None) -> int:
         """The number of the class with this name."""
-        text = unicodedata.normalize("NFC", str(name)).replace("\xa0", " ").strip()
+        text = unicodedata.normalize("NFC", str(name)).replace("\xa0", " ").rstrip("\0").strip()
         self._has_unnamed |= not text
         text = text or UNNAMED_CLASS
         if own_id is not None:
